@@ -1,0 +1,1 @@
+"""Label sets, data set layouts and augmentation."""

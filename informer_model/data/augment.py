@@ -1,0 +1,69 @@
+"""Augmentation. The defaults are Mask2Former's for Cityscapes; blur, night and pasting are ours."""
+
+from __future__ import annotations
+
+import math
+from typing import Annotated
+
+import cv2
+import numpy as np
+from pydantic import Field, PositiveFloat
+
+from informer_model.data.images import Pixels, resize_image, resize_labels, size_of
+from informer_model.network.settings import Settings
+from informer_model.sizes import Size, SizeField
+
+Chance = Annotated[float, Field(ge=0, le=1)]
+
+
+class Augmentation(Settings):
+    crop: SizeField = (1024, 512)
+    scale: tuple[PositiveFloat, PositiveFloat] = (0.5, 2.0)  # 1 gives a frame the model's pixel count
+    flip: Chance = 0.5
+    color: Chance = 0.5
+    blur: Chance = 0.0
+    night: Chance = 0.0
+    rare: Chance = 0.0  # aim the crop at a rare class
+    paste: Chance = 0.0  # paste a rare class from another frame
+    # Instance statistics depend on the field of view, so a run on small crops ends on larger ones.
+    late_crop: SizeField | None = None
+    late_share: Chance = 0.15
+
+
+def random_crop(
+    image: Pixels, labels: Pixels, crop: Size, pixels: float, focus: int | None, rng: np.random.Generator
+) -> tuple[Pixels, Pixels]:
+    """A crop of the frame scaled to `pixels`, around some pixel labelled `focus`.
+
+    A frame smaller than the crop is enlarged, since padding would enter the instance statistics.
+    """
+    frame = np.array(size_of(image))
+    scale = max(math.sqrt(pixels / frame.prod()), *(np.array(crop) / frame))
+    window = np.clip(np.round(np.array(crop) / scale), 1, frame).astype(int)
+    corner = rng.integers(frame - window + 1)
+    if focus is not None and len(spots := np.flatnonzero(labels == focus)):
+        row, column = divmod(int(rng.choice(spots)), frame[0])
+        corner = np.clip((column, row) - window * rng.uniform(0.15, 0.85, 2), 0, frame - window).astype(int)
+    region = np.s_[corner[1] : corner[1] + window[1], corner[0] : corner[0] + window[0]]
+    return resize_image(image[region], crop), resize_labels(labels[region], crop)
+
+
+def distort(image: Pixels, settings: Augmentation, rng: np.random.Generator) -> Pixels:
+    light = image.astype(np.float32) / 255
+    if rng.random() < settings.color:
+        light = np.clip(light + rng.uniform(-32, 32) / 255, 0, 1)
+    if rng.random() < settings.color:
+        light = np.clip(light * rng.uniform(0.5, 1.5), 0, 1)
+    hsv = cv2.cvtColor(light, cv2.COLOR_RGB2HSV)
+    if rng.random() < settings.color:
+        hsv[..., 1] = np.minimum(hsv[..., 1] * rng.uniform(0.5, 1.5), 1)
+    if rng.random() < settings.color:
+        hsv[..., 0] = (hsv[..., 0] + rng.uniform(-36, 36)) % 360
+    light = np.clip(cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB), 0, 1)
+    if rng.random() < settings.blur:
+        light = np.asarray(cv2.GaussianBlur(light, (0, 0), rng.uniform(0.5, 1.8), sigmaY=rng.uniform(0.5, 1.8)))
+    if rng.random() < settings.night:
+        tint = (rng.uniform(0.4, 0.9) * rng.uniform(0.75, 1.1, 3)).astype(np.float32)
+        noise = rng.standard_normal(light.shape, dtype=np.float32) * rng.uniform(0, 0.025)
+        light = light ** rng.uniform(1.2, 2.2) * tint + noise
+    return np.clip(light * 255 + 0.5, 0, 255).astype(np.uint8)

@@ -1,0 +1,78 @@
+"""The 19 Cityscapes classes, and the 11 groups that every supported data set can tell apart."""
+
+from __future__ import annotations
+
+import colorsys
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import Field
+
+from informer_model.network.settings import Settings
+
+IGNORE = 255
+Byte = Annotated[int, Field(ge=0, le=255)]
+Color = tuple[Byte, Byte, Byte]
+# What one label value stands for: one class, or several where a data set cannot tell them apart.
+Meaning = tuple[str, ...]
+
+
+class LabelClass(Settings):
+    id: int = Field(ge=0, lt=IGNORE)
+    name: str = Field(min_length=1)
+    color: Color
+
+
+_COLORS = {
+    "road": (128, 64, 128),
+    "sidewalk": (244, 35, 232),
+    "building": (70, 70, 70),
+    "wall": (102, 102, 156),
+    "fence": (190, 153, 153),
+    "pole": (153, 153, 153),
+    "traffic light": (250, 170, 30),
+    "traffic sign": (220, 220, 0),
+    "vegetation": (107, 142, 35),
+    "terrain": (152, 251, 152),
+    "sky": (70, 130, 180),
+    "person": (220, 20, 60),
+    "rider": (255, 0, 0),
+    "car": (0, 0, 142),
+    "truck": (0, 0, 70),
+    "bus": (0, 60, 100),
+    "train": (0, 80, 100),
+    "motorcycle": (0, 0, 230),
+    "bicycle": (119, 11, 32),
+}
+CITYSCAPES = {name: LabelClass(id=index, name=name, color=color) for index, (name, color) in enumerate(_COLORS.items())}
+
+GROUPS: dict[str, Meaning] = {
+    members[0]: members
+    for members in (
+        ("road",),
+        ("sidewalk",),
+        ("building", "wall"),
+        ("fence",),
+        ("pole",),
+        ("traffic sign", "traffic light"),
+        ("vegetation", "terrain"),
+        ("sky",),
+        ("person",),
+        ("rider", "motorcycle", "bicycle"),
+        ("car", "truck", "bus", "train"),
+    )
+}
+GROUP_OF = {name: group for group, members in GROUPS.items() for name in members}
+
+
+def members(meaning: Meaning, classes: Sequence[LabelClass]) -> tuple[int, ...]:
+    """The positions in `classes` that are right for a label. A Cityscapes class left out falls to its group."""
+    named = tuple(index for index, item in enumerate(classes) if item.name in meaning)
+    group = CITYSCAPES.get(GROUP_OF.get(meaning[0], ""))
+    return named or tuple(index for index, item in enumerate(classes) if item == group)
+
+
+def spare_color(index: int) -> Color:
+    """Distinct colours for classes that were given none."""
+    red, green, blue = colorsys.hsv_to_rgb(index * 0.618 % 1, 0.85 - 0.25 * (index // 8 % 2), 1 - 0.15 * (index % 3))
+    return round(255 * red), round(255 * green), round(255 * blue)

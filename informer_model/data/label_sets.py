@@ -1,0 +1,119 @@
+"""What the values in each data set's label files mean."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from informer_model.data.classes import CITYSCAPES, GROUPS, IGNORE, Color, Meaning
+from informer_model.data.images import Pixels, open_image
+
+_UNKNOWN = -1
+
+
+def pack(color: Sequence[int]) -> int:
+    return color[0] << 16 | color[1] << 8 | color[2]
+
+
+def _pack_image(rgb: Pixels) -> NDArray[np.int32]:
+    wide = rgb.astype(np.int32)
+    return wide[..., 0] << 16 | wide[..., 1] << 8 | wide[..., 2]
+
+
+@dataclass(frozen=True)
+class LabelSet:
+    """`ids` and `colors` lead from a stored value to a position in `meanings`, or to IGNORE."""
+
+    meanings: tuple[Meaning, ...]
+    ids: Mapping[int, int]
+    colors: Mapping[int, int] = field(default_factory=dict)
+    red_channel: bool = False  # 16-bit colour files with the id in red, which Pillow misreads
+    palette_by_color: bool = False
+
+    def read(self, path: Path) -> tuple[Pixels, list[str]]:
+        """Positions in `meanings`, and the values that this set does not define. Those become IGNORE."""
+        values, colored = self._stored_values(path)
+        table = self.colors if colored else self.ids
+        lookup = np.full(max(int(values.max()), *table, 0) + 1, _UNKNOWN, np.int16)
+        lookup[list(table)] = list(table.values())
+        labels = lookup[values]
+        unknown = np.unique(values[labels == _UNKNOWN]).tolist()
+        labels[labels == _UNKNOWN] = IGNORE
+        return labels.astype(np.uint8), [f"#{value:06x}" if colored else str(value) for value in unknown]
+
+    def _stored_values(self, path: Path) -> tuple[NDArray[np.integer], bool]:
+        image = open_image(path)
+        if self.red_channel and image.mode == "RGB":
+            return np.asarray(cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED))[..., 2], False
+        if image.mode == "P" and self.palette_by_color:
+            # Image editors and optimizers renumber a palette. Where it shows the listed colours, trust those.
+            packed = _pack_image(np.asarray(image.convert("RGB")))
+            if np.isin(packed, [*self.colors, 0]).all():
+                return packed, True
+        if len(image.getbands()) == 1:
+            return np.asarray(image).astype(np.uint16), False
+        rgb = np.asarray(image.convert("RGB"))
+        packed = _pack_image(rgb)
+        grey_ids = (rgb == rgb[..., :1]).all() and not np.isin(packed, list(self.colors)).all()
+        return (rgb[..., 0], False) if grey_ids else (packed, True)
+
+
+def _label_set(meanings: Mapping[int, str | Meaning], known: Iterable[int], **options: object) -> LabelSet:
+    """`known` values without a meaning are the set's own void classes."""
+    tuples = {value: (item,) if isinstance(item, str) else item for value, item in meanings.items()}
+    ordered = sorted(set(tuples.values()), key=lambda meaning: CITYSCAPES[meaning[0]].id)
+    ids = dict.fromkeys((*known, IGNORE), IGNORE) | {value: ordered.index(item) for value, item in tuples.items()}
+    return LabelSet(tuple(ordered), ids, **options)  # type: ignore[arg-type]
+
+
+def _in_train_order(*values: int | tuple[int, ...]) -> dict[int, str]:
+    return {
+        value: name
+        for name, entry in zip(CITYSCAPES, values, strict=True)
+        for value in (entry if isinstance(entry, tuple) else (entry,))
+    }
+
+
+_VOID_COLORS: tuple[Color, ...] = (
+    (0, 0, 0),
+    (111, 74, 0),
+    (81, 0, 81),
+    (250, 170, 160),
+    (230, 150, 140),
+    (180, 165, 180),
+    (150, 100, 100),
+    (150, 120, 90),
+    (0, 0, 90),
+    (0, 0, 110),
+)
+_CITYSCAPES_COLORS = {pack(color): IGNORE for color in _VOID_COLORS} | {
+    pack(item.color): item.id for item in CITYSCAPES.values()
+}
+
+TRAIN_IDS = _label_set(_in_train_order(*range(19)), ())
+CITYSCAPES_IDS = _label_set(
+    _in_train_order(7, 8, 11, 12, 13, 17, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 31, 32, 33),
+    range(35),
+    colors=_CITYSCAPES_COLORS,
+)
+SYNTHIA_IDS = _label_set(
+    _in_train_order(3, 4, 2, 21, 5, 7, 15, 9, 6, 16, 1, 10, 17, 8, 18, 19, 20, 12, 11), range(23), red_channel=True
+)
+# Version 1.2, mapped as RobustNet and the paper do.
+MAPILLARY_IDS = _label_set(
+    _in_train_order(
+        (13, 24, 41), (2, 15), 17, 6, 3, (45, 47), 48, 50, 30, 29, 27, 19, (20, 21, 22), 55, 61, 54, 58, 57, 52
+    ),
+    range(66),
+)
+_CAMVID_ORDER = "sky,building,pole,road,sidewalk,vegetation,traffic sign,fence,car,person,rider"
+CAMVID_IDS = _label_set({value: GROUPS[name] for value, name in enumerate(_CAMVID_ORDER.split(","))}, [11])
+IDDA_IDS = _label_set(
+    _in_train_order((6, 7), 8, 1, 11, 2, 5, 13, 12, 9, 19, 20, 4, 18, (), (), (), (), 17, 16) | {10: GROUPS["car"]},
+    range(26),
+)

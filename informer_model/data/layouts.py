@@ -1,0 +1,72 @@
+"""Where each data set keeps its files, as it comes out of its download."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from informer_model.data import label_sets
+from informer_model.data.label_sets import LabelSet
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`images` and `labels` are the folders to try, in order: glob patterns, where {split} is the split."""
+
+    images: tuple[str, ...]
+    labels: tuple[str, ...]
+    label_set: LabelSet | None  # None where the set brings a class list
+    train_split: str = "train"
+    test_split: str = "val"
+    image_suffix: str = ""
+    label_suffix: str = ""  # files without it are other kinds of label
+    optional_label_suffix: str = ""
+
+
+LAYOUTS = {
+    "cityscapes": Layout(
+        ("leftImg8bit/{split}", "leftImg8bit_trainvaltest/leftImg8bit/{split}"),
+        ("gtFine/{split}", "gtFine_trainvaltest/gtFine/{split}"),
+        label_sets.CITYSCAPES_IDS,
+        image_suffix="_leftImg8bit",
+        label_suffix="_gtFine_labelIds",
+    ),
+    "bdd100k": Layout(
+        ("seg/images/{split}", "images/10k/{split}", "10k/{split}", "images/{split}"),
+        ("seg/labels/{split}", "labels/sem_seg/masks/{split}", "labels/{split}"),
+        label_sets.TRAIN_IDS,
+        optional_label_suffix="_train_id",
+    ),
+    "mapillary": Layout(
+        ("{split}/images",),
+        ("{split}/v1.2/labels", "{split}/labels"),
+        label_sets.MAPILLARY_IDS,
+        "training",
+        "validation",
+    ),
+    "gta5": Layout(("images",), ("labels",), label_sets.CITYSCAPES_IDS, "all", "all"),
+    "synthia": Layout(
+        ("RAND_CITYSCAPES/RGB", "RGB"), ("RAND_CITYSCAPES/GT/LABELS", "GT/LABELS"), label_sets.SYNTHIA_IDS, "all", "all"
+    ),
+    "acdc": Layout(
+        ("rgb_anon/{condition}/{split}", "rgb_anon_trainvaltest/rgb_anon/{condition}/{split}"),
+        ("gt/{condition}/{split}", "gt_trainval/gt/{condition}/{split}"),
+        label_sets.TRAIN_IDS,
+        image_suffix="_rgb_anon",
+        label_suffix="_gt_labelTrainIds",
+    ),
+    "camvid": Layout(("{split}",), ("{split}annot",), label_sets.CAMVID_IDS, test_split="test"),
+    "kitti": Layout(
+        ("{split}/image_2",),
+        ("{split}/semantic", "{split}/semantic_rgb"),
+        label_sets.CITYSCAPES_IDS,
+        "training",
+        "training",
+    ),
+    "idda": Layout(("{split}/images",), ("{split}/labels",), label_sets.IDDA_IDS, test_split="clear"),
+    "folder": Layout(
+        ("{split}/images", "images/{split}"),
+        ("{split}/masks", "masks/{split}", "{split}/labels", "labels/{split}"),
+        None,
+        optional_label_suffix="_mask",
+    ),
+}

@@ -1,0 +1,91 @@
+"""Training samples from several data sets, coarse labels with fine ones."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from informer_model.data.audit import AuditedDataset
+from informer_model.data.augment import Augmentation, distort, random_crop
+from informer_model.data.classes import IGNORE, LabelClass, members
+from informer_model.data.images import Pixels
+from informer_model.errors import InformerError
+from informer_model.sizes import Size
+
+log = logging.getLogger(__name__)
+_RARE_SHARE = 0.02  # of a set's pixels
+_VISIBLE_SHARE = 0.001  # of a frame's pixels
+_READ_ATTEMPTS = 20
+
+
+class Mixture:
+    """A sample's labels are targets: rows of `membership`, which marks the classes that are right for each."""
+
+    def __init__(
+        self,
+        sets: Sequence[AuditedDataset],
+        weights: Sequence[float] | None,
+        classes: Sequence[LabelClass],
+        size: Size,
+        augmentation: Augmentation,
+    ) -> None:
+        self.sets, self.size, self.augmentation = sets, size, augmentation
+        chances = np.array(weights or [len(item.dataset.pairs) for item in sets], float)
+        self.chances = chances / chances.sum()
+        answers = [[members(meaning, classes) for meaning in item.dataset.label_set.meanings] for item in sets]
+        targets = sorted({answer for of_set in answers for answer in of_set if answer})
+        if len(targets) > IGNORE:
+            raise InformerError(f"These sets have {len(targets)} kinds of label, and the limit is {IGNORE}.")
+        self.membership: NDArray[np.bool_] = np.array(
+            [[index in target for index in range(len(classes))] for target in targets]
+        )
+        self._lookups = []
+        for item, of_set in zip(sets, answers, strict=True):
+            lookup = np.full(256, IGNORE, np.uint8)
+            lookup[: len(of_set)] = [targets.index(answer) if answer else IGNORE for answer in of_set]
+            if not item.shares[:, lookup[: len(of_set)] != IGNORE].any():
+                raise InformerError(
+                    f"{item.dataset.name} labels no pixel with one of the model's classes. Check its masks and classes."
+                )
+            self._lookups.append(lookup)
+
+    def sample(self, crop: Size, rng: np.random.Generator) -> tuple[Pixels, Pixels]:
+        """An augmented image and its targets. It depends on `rng` alone, which is what lets a run resume."""
+        source = int(rng.choice(len(self.sets), p=self.chances))
+        image, targets, _ = self._crop(source, crop, rng.random() < self.augmentation.rare, rng)
+        if rng.random() < self.augmentation.paste:
+            donor_image, donor_targets, focus = self._crop(source, crop, True, rng)
+            if focus is not None:
+                pasted = donor_targets == focus
+                image = np.where(pasted[..., None], donor_image, image)
+                targets = np.where(pasted, donor_targets, targets)
+        if rng.random() < self.augmentation.flip:
+            image, targets = image[:, ::-1], targets[:, ::-1]
+        return distort(image, self.augmentation, rng), np.ascontiguousarray(targets)
+
+    def _crop(self, source: int, crop: Size, rare: bool, rng: np.random.Generator) -> tuple[Pixels, Pixels, int | None]:
+        dataset, lookup = self.sets[source].dataset, self._lookups[source]
+        for _ in range(_READ_ATTEMPTS):
+            index, focus = self._choose_frame(source, rare, rng)
+            try:
+                frame = dataset.read(dataset.pairs[index])
+            except InformerError as error:
+                log.warning("%s It was sound at the start; taking another frame.", error)
+                continue
+            pixels = self.size[0] * self.size[1] * rng.uniform(*sorted(self.augmentation.scale)) ** 2
+            return *random_crop(frame.image, lookup[frame.labels], crop, pixels, focus, rng), focus
+        raise InformerError(f"{dataset.name} can no longer be read. Restore it and run the same command to resume.")
+
+    def _choose_frame(self, source: int, rare: bool, rng: np.random.Generator) -> tuple[int, int | None]:
+        shares, lookup = self.sets[source].shares, self._lookups[source]
+        if rare:
+            visible = shares > _VISIBLE_SHARE
+            # A class seen in few frames gets fewer turns, or the model would learn those frames by heart.
+            turns = np.sqrt(visible.sum(0)) * (shares.mean(0) < _RARE_SHARE) * (lookup[: shares.shape[1]] != IGNORE)
+            if turns.any():
+                meaning = rng.choice(len(turns), p=turns / turns.sum())
+                return int(rng.choice(np.flatnonzero(visible[:, meaning]))), int(lookup[meaning])
+        return int(rng.integers(len(shares))), None

@@ -1,0 +1,86 @@
+"""The record that travels with the weights, and how a `model` setting finds it."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, field_validator
+
+from informer_model import hub
+from informer_model.data.classes import LabelClass
+from informer_model.errors import InformerError, reason
+from informer_model.network.settings import Architecture, Settings
+from informer_model.sizes import SizeField
+
+FORMAT_VERSION = 1
+INFO_FILE = "model.json"
+STARTER = Path(__file__).parent / "starter"
+
+
+class HubBackbone(Settings):
+    """A frozen backbone that stays on the hub."""
+
+    name: str
+    revision: str
+    sha256: str
+
+
+class ModelInfo(Settings):
+    format_version: int = FORMAT_VERSION
+    architecture: Architecture
+    classes: Annotated[list[LabelClass], Field(min_length=1)]
+    size: SizeField
+    hub_backbone: HubBackbone | None = None
+    training_data: list[str] = []
+    licence: str = "unspecified"
+    scores: list[dict[str, Any]] = []
+
+    @field_validator("classes")
+    @classmethod
+    def _distinct(cls, classes: list[LabelClass]) -> list[LabelClass]:
+        if len({item.id for item in classes}) < len(classes) or len({item.name for item in classes}) < len(classes):
+            raise ValueError("two classes share an id or a name")
+        return classes
+
+
+def parse_info(text: str | bytes, origin: Path) -> ModelInfo:
+    try:
+        record = json.loads(text)
+        if isinstance(record, dict) and record.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+            raise InformerError(
+                f"{origin} has format version {record['format_version']!r}, and this release reads "
+                f"{FORMAT_VERSION}. Upgrade informer_ros."
+            )
+        return ModelInfo.model_validate(record)
+    except ValueError as error:
+        raise InformerError(f"{origin} is damaged ({reason(error)}). Copy or download the model again.") from None
+
+
+def read_info(folder: Path) -> ModelInfo:
+    path = folder / INFO_FILE
+    if not path.is_file():
+        way_out = "Give a folder that `informer train` or `informer import-model` wrote"
+        if (folder / "model" / INFO_FILE).is_file():
+            way_out = f"This run's model is {folder / 'model'}"
+        elif (folder / "config.json").is_file():
+            way_out = "If it is a transformers Mask2Former, convert it with `informer import-model`"
+        raise InformerError(f"{folder} has no {INFO_FILE}. {way_out}.")
+    return parse_info(path.read_bytes(), path)
+
+
+def locate(model: str | Path) -> Path:
+    """The folder or ONNX file that a `model` setting names."""
+    if model == "starter":
+        return STARTER
+    if str(model).startswith("hf:"):
+        name, _, revision = str(model)[3:].partition("@")
+        return hub.download(name, revision or None, ["*.json", "*.safetensors"])
+    path = Path(model).expanduser()
+    if not (path.is_dir() or (path.is_file() and path.suffix.lower() == ".onnx")):
+        raise InformerError(
+            f"Model {str(model)!r} {'is no model' if path.exists() else 'does not exist'}. "
+            "Give `starter`, a model folder, an exported .onnx file or hf:owner/name."
+        )
+    return path

@@ -1,0 +1,1 @@
+"""The INFormer network and its storage."""

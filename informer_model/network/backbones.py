@@ -1,0 +1,126 @@
+"""Swin and DINOv2 from `transformers`, each giving four channels-last maps from fine to coarse."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.utils.checkpoint import checkpoint
+
+from informer_model.errors import InformerError
+from informer_model.network.settings import BackboneSettings
+
+
+def run_block(block: Callable[..., Any], recompute: bool, *inputs: Any, **options: Any) -> Any:
+    """Call a block; with `recompute`, trade a second forward pass for its activations' memory."""
+    if recompute and torch.is_grad_enabled():
+        return checkpoint(block, *inputs, use_reentrant=False, **options)
+    return block(*inputs, **options)
+
+
+class LowRankUpdate(nn.Module):
+    """A trained `up @ down` added to a frozen linear layer."""
+
+    def __init__(self, linear: nn.Linear, rank: int) -> None:
+        super().__init__()
+        self.down = nn.Parameter(torch.randn(rank, linear.in_features) / linear.in_features**0.5)
+        self.up = nn.Parameter(torch.zeros(linear.out_features, rank))
+        self.hook = linear.register_forward_hook(self._add)
+
+    def _add(self, _: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
+        return output + F.linear(F.linear(inputs[0], self.down), self.up)
+
+
+class Backbone(nn.Module):
+    channels: list[int]
+    recompute = False
+
+    def __init__(self, pretrained: Any, blocks: list[nn.Module], settings: BackboneSettings) -> None:
+        super().__init__()
+        self.pretrained = pretrained.requires_grad_(not settings.frozen)
+        self.frozen = settings.frozen
+        updated = blocks[-settings.low_rank_blocks :] if settings.low_rank else []
+        self._linears = [layer for block in updated for layer in block.modules() if isinstance(layer, nn.Linear)]
+        # Kept outside `pretrained` and by position, since transformers renames its layers between releases.
+        self.updates = nn.ModuleList(LowRankUpdate(linear, settings.low_rank) for linear in self._linears)
+
+    def train(self, mode: bool = True) -> Backbone:
+        super().train(mode)
+        self.pretrained.train(mode and not self.frozen)
+        return self
+
+    @torch.no_grad()
+    def merge_updates(self) -> None:
+        """Fold the low-rank updates into the weights, where they cost nothing."""
+        for linear, update in zip(self._linears, self.updates, strict=True):
+            assert isinstance(update, LowRankUpdate)
+            linear.weight += update.up @ update.down
+            update.hook.remove()
+        self._linears, self.updates = [], nn.ModuleList()
+
+
+class Swin(Backbone):
+    def __init__(self, pretrained: Any, settings: BackboneSettings) -> None:
+        stages = pretrained.encoder.layers
+        if len(stages) != 4:
+            raise InformerError(f"The Swin backbone {settings.source} has {len(stages)} stages. Use one with 4.")
+        super().__init__(pretrained, [block for stage in stages for block in stage.blocks], settings)
+        self.channels = [pretrained.config.embed_dim << stage for stage in range(4)]
+        self.norms = nn.ModuleList(map(nn.LayerNorm, self.channels)).requires_grad_(not settings.frozen)
+
+    def forward(self, image: Tensor) -> list[Tensor]:
+        tokens, shape = self.pretrained.embeddings(image)
+        height, width = map(int, shape)
+        features = []
+        for stage, norm in zip(self.pretrained.encoder.layers, self.norms, strict=True):
+            for block in stage.blocks:
+                tokens = run_block(block, self.recompute, tokens, (height, width), always_partition=True)[0]
+            features.append(norm(tokens).reshape(-1, height, width, int(tokens.shape[-1])))
+            if stage.downsample is not None:
+                tokens = stage.downsample(tokens, (height, width))
+                height, width = (height + 1) // 2, (width + 1) // 2
+        return features
+
+
+class Dinov2(Backbone):
+    """Four blocks stand in for stages. The last is pooled here; the pixel decoder enlarges the first two."""
+
+    def __init__(self, pretrained: Any, settings: BackboneSettings) -> None:
+        depth = len(pretrained.encoder.layer)
+        super().__init__(pretrained, list(pretrained.encoder.layer), settings)
+        self.taps = settings.blocks or tuple(max(1, depth * quarter // 4) for quarter in range(1, 5))
+        if max(self.taps) > depth:
+            raise InformerError(f"backbone.blocks asks for block {max(self.taps)}, and {settings.source} has {depth}.")
+        self.channels = [pretrained.config.hidden_size] * 4
+        self._positions: dict[tuple[object, ...], Tensor] = {}
+
+    def _embed(self, image: Tensor) -> Tensor:
+        embeddings = self.pretrained.embeddings
+        if embeddings.position_embeddings.requires_grad:
+            return embeddings(image)
+        patches = embeddings.patch_embeddings(image)
+        tokens = torch.cat((embeddings.cls_token.expand(int(image.shape[0]), -1, -1), patches), 1)
+        # Resized once, and so a constant in an exported graph: runtimes differ on bicubic resizing.
+        height, width = map(int, image.shape[2:])
+        key = (height, width, tokens.device, tokens.dtype)
+        if key not in self._positions:
+            self._positions[key] = embeddings.interpolate_pos_encoding(tokens, height, width).detach()
+        return tokens + self._positions[key]
+
+    def forward(self, image: Tensor) -> list[Tensor]:
+        height, width = (int(side) // self.pretrained.config.patch_size for side in image.shape[2:])
+        tokens = self._embed(image)
+        tapped = {}
+        for number, block in enumerate(self.pretrained.encoder.layer[: max(self.taps)], start=1):
+            tokens = run_block(block, self.recompute, tokens)
+            if number in self.taps:
+                tapped[number] = self.pretrained.layernorm(tokens[:, 1:]).reshape(-1, height, width, self.channels[0])
+        *finer, coarsest = (tapped[number] for number in self.taps)
+        return [*finer, F.avg_pool2d(coarsest.permute(0, 3, 1, 2), 2).permute(0, 2, 3, 1)]
+
+
+def wrap_backbone(pretrained: Any, settings: BackboneSettings) -> Backbone:
+    return Swin(pretrained, settings) if settings.kind == "swin" else Dinov2(pretrained, settings)

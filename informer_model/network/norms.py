@@ -1,0 +1,44 @@
+"""Norms over the image. They compute in FP32: the variance of a large map overflows FP16."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+EPSILON = 1e-5
+
+
+class GroupNorm(nn.Module):
+    """Group normalization of a channels-last map."""
+
+    def __init__(self, groups: int, channels: int) -> None:
+        super().__init__()
+        self.groups = groups
+        self.weight = nn.Parameter(torch.ones(channels))
+        self.bias = nn.Parameter(torch.zeros(channels))
+
+    def forward(self, feature: Tensor) -> Tensor:
+        # PyTorch's channels-last kernel is less exact, and its backward pass is slower than this copy.
+        planes = feature.permute(0, 3, 1, 2).contiguous().float()
+        normed = F.group_norm(planes, self.groups, self.weight.float(), self.bias.float(), EPSILON)
+        return normed.to(feature.dtype).permute(0, 2, 3, 1).contiguous()
+
+
+class InstanceNorm(GroupNorm):
+    """EN and DN. Over the `image` it removes each channel's gain and offset, which carry a domain's style.
+
+    `channel` is the axis that the paper's equations print, which makes it a layer norm.
+    """
+
+    def __init__(self, channels: int, axis: Literal["image", "channel"] = "image") -> None:
+        super().__init__(channels, channels)
+        self.axis = axis
+
+    def forward(self, feature: Tensor) -> Tensor:
+        if self.axis == "image":
+            return super().forward(feature)
+        normed = F.layer_norm(feature.float(), (self.groups,), self.weight.float(), self.bias.float(), EPSILON)
+        return normed.to(feature.dtype)

@@ -1,0 +1,104 @@
+"""Deformable attention over three scales, then one FPN step to the finest map."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from informer_model.network.backbones import run_block
+from informer_model.network.deformable import DeformableAttention
+from informer_model.network.maps import Shape, SinePositions, convolve, resize, shape_of
+from informer_model.network.norms import GroupNorm, InstanceNorm
+from informer_model.network.settings import LEVELS, NORM_GROUPS, Architecture
+
+
+class FeedForward(nn.Module):
+    """Residual and post-norm."""
+
+    def __init__(self, width: int, hidden: int) -> None:
+        super().__init__()
+        self.expand = nn.Linear(width, hidden)
+        self.reduce = nn.Linear(hidden, width)
+        self.norm = nn.LayerNorm(width)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        return self.norm(tokens + self.reduce(self.expand(tokens).relu()))
+
+
+class PixelLayer(nn.Module):
+    def __init__(self, settings: Architecture) -> None:
+        super().__init__()
+        self.attention = DeformableAttention(settings.width, settings.heads, settings.points)
+        self.norm = nn.LayerNorm(settings.width)
+        self.ffn = FeedForward(settings.width, settings.pixel_ffn)
+
+    def forward(self, tokens: Tensor, positions: Tensor, shapes: Sequence[Shape]) -> Tensor:
+        return self.ffn(self.norm(tokens + self.attention(tokens, positions, shapes)))
+
+
+class Projection(nn.Module):
+    """A backbone map at the decoder's width and a given shape."""
+
+    def __init__(self, channels: int, width: int, bias: bool = True) -> None:
+        super().__init__()
+        self.linear = nn.Linear(channels, width, bias)
+        self.norm = GroupNorm(NORM_GROUPS, width)
+
+    def forward(self, feature: Tensor, shape: Shape) -> Tensor:
+        # Equal to enlarging DINOv2's map first, at a fraction of the cost.
+        return self.norm(resize(self.linear(feature), shape))
+
+
+class DetailBranch(nn.Module):
+    """Edges from the image itself, for the poles and people that a 14-pixel patch blurs."""
+
+    def __init__(self, channels: int, width: int) -> None:
+        super().__init__()
+        plan = ((3, channels, 4, 4, 0), (channels, channels, 3, 1, 1), (channels, channels, 3, 1, 1))
+        self.convolutions = nn.ModuleList(nn.Conv2d(*step, bias=False) for step in plan)
+        self.norms = nn.ModuleList(InstanceNorm(channels) for _ in plan)
+        self.output = nn.Linear(channels, width)
+
+    def forward(self, image: Tensor, shape: Shape) -> Tensor:
+        feature = resize(image.permute(0, 2, 3, 1), (4 * shape[0], 4 * shape[1]))
+        for convolution, norm in zip(self.convolutions, self.norms, strict=True):
+            assert isinstance(convolution, nn.Conv2d)
+            feature = norm(convolve(convolution, feature)).relu()
+        return self.output(feature)
+
+
+class PixelDecoder(nn.Module):
+    recompute = False
+
+    def __init__(self, channels: Sequence[int], settings: Architecture) -> None:
+        super().__init__()
+        width = settings.width
+        self.projections = nn.ModuleList(Projection(count, width) for count in channels[:0:-1])
+        self.positions = SinePositions(width)
+        self.level_embedding = nn.Parameter(torch.randn(LEVELS, width))
+        self.layers = nn.ModuleList(PixelLayer(settings) for _ in range(settings.pixel_layers))
+        self.lateral = Projection(channels[0], width, bias=False)
+        self.detail = DetailBranch(settings.detail_width, width) if settings.detail_width else None
+        self.fuse = nn.Conv2d(width, width, 3, padding=1, bias=False)
+        self.fuse_norm = GroupNorm(NORM_GROUPS, width)
+
+    def forward(self, features: Sequence[Tensor], image: Tensor | None) -> tuple[list[Tensor], Tensor]:
+        """The backbone's maps in; the 1/32, 1/16 and 1/8 maps, and the 1/4 map, out."""
+        height, width = shape_of(features[-1])
+        *shapes, finest = ((height << level, width << level) for level in range(LEVELS + 1))
+        levels = zip(self.projections, features[:0:-1], shapes, strict=True)
+        tokens = torch.cat([project(feature, shape).flatten(1, 2) for project, feature, shape in levels], 1)
+        codes = self.positions(shapes, self.level_embedding)
+        positions = torch.cat([code + self.level_embedding[level] for level, code in enumerate(codes)])
+        positions = positions.to(tokens.dtype)
+        for layer in self.layers:
+            tokens = run_block(layer, self.recompute, tokens, positions, shapes)
+        parts = tokens.split([rows * columns for rows, columns in shapes], 1)
+        scales = [part.reshape(-1, *shape, self.fuse.in_channels) for part, shape in zip(parts, shapes, strict=True)]
+
+        fine = self.lateral(features[0], finest) + resize(scales[-1], finest)
+        if self.detail is not None:
+            fine = fine + self.detail(image, finest)
+        return scales, self.fuse_norm(convolve(self.fuse, fine)).relu()
