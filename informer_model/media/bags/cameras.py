@@ -1,0 +1,155 @@
+"""Find the cameras in a bag, and decode their frames."""
+
+from __future__ import annotations
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+import av
+
+from informer_model.data.images import MAX_PIXELS, Pixels
+from informer_model.errors import InformerError
+from informer_model.media import encodings
+from informer_model.media.bags import types
+from informer_model.media.bags.reader import Bag, Record
+from informer_model.media.topics import base_topic
+
+log = logging.getLogger(__name__)
+# A decoder holds back at most 16 frames. An older packet will never give one.
+_REORDER_WINDOW = 64
+# Recorders start and stop their topics a few frames apart.
+_SAME_LENGTH = 0.9
+
+
+class BagFrame(NamedTuple):
+    topic: str
+    log_time: int
+    header: Any
+    image: Pixels
+    jpeg_bytes: int | None = None  # its stored size, if it was a JPEG
+
+
+def _format(message: Any) -> str:
+    return str(message.format if hasattr(message, "format") else message.encoding)
+
+
+def _holds_depth(bag: Bag, topic: str) -> bool:
+    for record in islice(bag.records([topic]), 5):
+        try:
+            format = _format(record.message())
+        except InformerError:
+            continue
+        return encodings.is_depth(format) or (format.startswith("mono16") and "depth" in topic.lower())
+    return False
+
+
+def find_cameras(bag: Bag, wanted: Sequence[str] = ()) -> list[str]:
+    """One topic for each colour or mono camera, or else the `wanted` ones after a check."""
+    images = {name: topic for name, topic in bag.topics.items() if topic.type in types.CAMERA_TYPES and topic.messages}
+    if not images:
+        held = ", ".join(sorted(bag.topics)[:10]) or "no topics"
+        raise InformerError(f"The bag {bag.path} has no images: it holds {held}. Record a camera topic.")
+    by_path = {f"/{name.strip('/')}": name for name in images}  # ROS 1 bags may hold relative names.
+    for name in wanted:
+        if f"/{name.strip('/')}" not in by_path:
+            raise InformerError(f"The bag {bag.path} has no images on {name}. Choose from {', '.join(sorted(images))}.")
+    named = {by_path[f"/{name.strip('/')}"] for name in wanted}
+
+    by_camera = defaultdict(list)
+    for name in sorted(named or images):
+        if _holds_depth(bag, name):
+            log.info("%s: skipping %s, which holds depth.", bag.path, name)
+        elif named or "/segmentation/" not in name:
+            by_camera[base_topic(name)].append(name)
+    if not by_camera:
+        raise InformerError(
+            f"The bag {bag.path} has only depth or labels on {', '.join(sorted(named or images))}. Use a colour camera."
+        )
+    cameras = []
+    for names in by_camera.values():
+        most = max(images[name].messages for name in names)
+        complete = [name for name in names if images[name].messages >= _SAME_LENGTH * most]
+        cameras.append(min(complete, key=lambda name: types.CAMERA_TYPES.index(images[name].type)))
+        if others := [name for name in names if name != cameras[-1]]:
+            log.info("%s: skipping %s, the same camera as %s.", bag.path, ", ".join(others), cameras[-1])
+    return cameras
+
+
+class CameraDecoder:
+    """Turns one topic's records into every `every`-th frame, and counts those that are lost."""
+
+    def __init__(self, topic: str, every: int = 1) -> None:
+        self.topic, self._every = topic, every
+        self.received = self.lost = 0
+        self.first_loss: str | None = None
+        self._codec: Any = None
+        self._pending: dict[int, tuple[int, Any]] = {}
+        self._synchronized = False
+        self._video_frames = 0
+
+    def feed(self, record: Record) -> list[BagFrame]:
+        number, self.received = self.received, self.received + 1
+        try:
+            message = record.message()
+            if record.type == types.COMPRESSED_VIDEO:
+                header = types.make("std_msgs/msg/Header", stamp=message.timestamp, frame_id=message.frame_id)
+            else:
+                header = message.header
+            if codec := encodings.video_codec(_format(message)):
+                self._pending[number] = record.log_time, header
+                return self._decode_video(codec, message.data.tobytes(), number)
+            if record.type not in (types.IMAGE, types.COMPRESSED_IMAGE):
+                raise InformerError(f"the codec {_format(message)[:40]!r} is neither H.264 nor H.265")
+            if number % self._every:
+                return []
+            is_jpeg = record.type == types.COMPRESSED_IMAGE and message.data[:2].tobytes() == b"\xff\xd8"
+            size = len(message.data) if is_jpeg else None
+            return [BagFrame(self.topic, record.log_time, header, encodings.decode(message), size)]
+        except InformerError as error:
+            self._lose(1, str(error))
+            return []
+
+    def finish(self) -> list[BagFrame]:
+        """The frames that a video decoder still holds."""
+        frames = self._frames_of(None) if self._codec else []
+        self._forget(before=self.received)
+        return frames
+
+    def _decode_video(self, codec: str, data: bytes, number: int) -> list[BagFrame]:
+        if self._codec is None:
+            self._codec = av.CodecContext.create(codec, "r")
+            self._codec.options = {"max_pixels": str(MAX_PIXELS)}
+        packet = av.Packet(data)
+        packet.pts = number  # The decoder reorders frames, and hands this back with each.
+        frames = self._frames_of(packet) if data else []  # An empty packet would end the stream.
+        self._forget(before=number - _REORDER_WINDOW)
+        return frames
+
+    def _frames_of(self, packet: Any) -> list[BagFrame]:
+        try:
+            decoded = self._codec.decode(packet)
+        except av.FFmpegError:
+            self._synchronized = False  # What follows would be built on a missing picture.
+            return []
+        frames = []
+        for frame in decoded:
+            self._synchronized = (self._synchronized or frame.key_frame) and not frame.is_corrupt
+            if self._synchronized and frame.pts in self._pending:
+                log_time, header = self._pending.pop(frame.pts)
+                if self._video_frames % self._every == 0:
+                    frames.append(BagFrame(self.topic, log_time, header, frame.to_ndarray(format="rgb24")))
+                self._video_frames += 1
+        return frames
+
+    def _forget(self, before: int) -> None:
+        waiting = {number: origin for number, origin in self._pending.items() if number >= before}
+        self._lose(len(self._pending) - len(waiting), "video cannot be decoded until its next key frame")
+        self._pending = waiting
+
+    def _lose(self, count: int, why: str) -> None:
+        if count:
+            self.lost += count
+            self.first_loss = self.first_loss or why

@@ -1,0 +1,46 @@
+"""The message types that we read and write. Built in, since older bags store no definitions."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+
+IMAGE = "sensor_msgs/msg/Image"
+COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
+COMPRESSED_VIDEO = "foxglove_msgs/msg/CompressedVideo"
+FFMPEG_PACKET = "ffmpeg_image_transport_msgs/msg/FFMPEGPacket"
+CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
+TRANSFORMS = "tf2_msgs/msg/TFMessage"
+LABEL_INFO = "vision_msgs/msg/LabelInfo"
+VISION_CLASS = "vision_msgs/msg/VisionClass"
+CAMERA_TYPES = (IMAGE, COMPRESSED_IMAGE, COMPRESSED_VIDEO, FFMPEG_PACKET)  # best first
+
+_DEFINITIONS = {
+    COMPRESSED_VIDEO: "builtin_interfaces/Time timestamp\nstring frame_id\nuint8[] data\nstring format",
+    FFMPEG_PACKET: (
+        "std_msgs/Header header\nint32 width\nint32 height\nstring encoding\n"
+        "uint64 pts\nuint8 flags\nbool is_bigendian\nuint8[] data"
+    ),
+    VISION_CLASS: "uint16 class_id\nstring class_name",
+    LABEL_INFO: "std_msgs/Header header\nvision_msgs/VisionClass[] class_map\nfloat32 threshold",
+}
+
+
+@cache
+def typestore() -> Any:
+    store = get_typestore(Stores.ROS2_JAZZY)
+    for name, definition in _DEFINITIONS.items():
+        store.register(get_types_from_msg(definition, name))
+    return store
+
+
+def canonical(name: str) -> str:
+    """The ROS 2 spelling of a type's name."""
+    package, *_, kind = name.split("/") if "/" in name else ("", name)
+    return TRANSFORMS if kind == "tfMessage" else f"{package}/msg/{kind}"
+
+
+def make(name: str, /, **fields: Any) -> Any:
+    return typestore().types[name](**fields)

@@ -1,0 +1,142 @@
+"""Camera messages to RGB, for the node and the bag reader alike. Any object with the message's fields will do."""
+
+from __future__ import annotations
+
+import io
+import re
+from typing import Any
+
+import cv2
+import numpy as np
+
+from informer_model.data.images import Pixels, check_pixel_count, open_image
+from informer_model.errors import InformerError
+
+JPEG_FORMAT = "rgb8; jpeg compressed bgr8"
+# OpenCV names a Bayer pattern by its second row, so the names differ from those of ROS.
+_BAYER = {
+    "rggb": cv2.COLOR_BayerBG2RGB,
+    "bggr": cv2.COLOR_BayerRG2RGB,
+    "gbrg": cv2.COLOR_BayerGR2RGB,
+    "grbg": cv2.COLOR_BayerGB2RGB,
+}
+_COLOR = {
+    "mono": (1, cv2.COLOR_GRAY2RGB),
+    "rgb": (3, None),
+    "bgr": (3, cv2.COLOR_BGR2RGB),
+    "rgba": (4, cv2.COLOR_RGBA2RGB),
+    "bgra": (4, cv2.COLOR_BGRA2RGB),
+    **{f"bayer_{pattern}": (1, code) for pattern, code in _BAYER.items()},
+}
+# Encoding: channels, bytes in each, conversion to RGB.
+_PACKED: dict[str, tuple[int, int, int | None]] = {
+    **{f"{name}{8 * size}": (channels, size, code) for name, (channels, code) in _COLOR.items() for size in (1, 2)},
+    **dict.fromkeys(("yuv422", "uyvy"), (2, 1, cv2.COLOR_YUV2RGB_UYVY)),
+    **dict.fromkeys(("yuv422_yuy2", "yuyv"), (2, 1, cv2.COLOR_YUV2RGB_YUY2)),
+    # What cv_bridge calls an OpenCV image that was given no encoding. OpenCV's order is BGR.
+    "8uc1": (1, 1, cv2.COLOR_GRAY2RGB),
+    "8uc3": (3, 1, cv2.COLOR_BGR2RGB),
+    "8uc4": (4, 1, cv2.COLOR_BGRA2RGB),
+}
+_SEMI_PLANAR = ("nv12", "nv21", "nv24")
+_DEPTH = re.compile(r"(16[us]|32[fs]|64f)c1|.*compresseddepth")
+_VIDEO = {"h264": re.compile(r"[hx]\.?264|avc"), "hevc": re.compile(r"[hx]\.?265|hevc")}
+
+
+def is_depth(encoding: str) -> bool:
+    """For a raw image's `encoding`, or a compressed one's `format`."""
+    return bool(_DEPTH.match(encoding.strip().lower()))
+
+
+def video_codec(format: str) -> str | None:
+    return next((codec for codec, names in _VIDEO.items() if names.search(format.lower())), None)
+
+
+def decode(message: Any) -> Pixels:
+    """An Image or CompressedImage as RGB uint8. A bad one raises an InformerError that says why."""
+    name = (message.encoding if hasattr(message, "step") else message.format).strip()
+    if is_depth(name):
+        raise InformerError(f"{name[:40]!r} is a depth image; use the camera's colour topic")
+    return _decode_raw(message, name.lower()) if hasattr(message, "step") else _decode_compressed(message, name.lower())
+
+
+def _decode_raw(message: Any, encoding: str) -> Pixels:
+    if encoding not in _PACKED and encoding not in _SEMI_PLANAR:
+        raise InformerError(f"the encoding {encoding[:40]!r} is unknown; publish a colour, mono, Bayer or YUV one")
+    width, height = int(message.width), int(message.height)
+    check_pixel_count(width, height)
+    if encoding in _SEMI_PLANAR:
+        return _decode_semi_planar(message, encoding)
+    channels, size, code = _PACKED[encoding]
+    if channels == 2 and width % 2:
+        raise InformerError(f"{encoding} needs an even width, not {width}")
+    rows = _rows(message, height, width * channels * size)
+    if size == 2:
+        rows = rows[:, 0 if message.is_bigendian else 1 :: 2]  # The high byte scales; a cast would clip.
+    return _convert(rows.reshape(height, width, channels), code)
+
+
+def _rows(message: Any, count: int, length: int) -> Pixels:
+    data, step = np.frombuffer(message.data, np.uint8), int(message.step)
+    if step < length:
+        raise InformerError(
+            f"step is {step}, but a row of {message.width} {message.encoding} pixels has {length} bytes"
+        )
+    if len(data) < count * step:
+        raise InformerError(f"the buffer is short: {len(data)} bytes, where {count} rows of {step} need {count * step}")
+    return data[: count * step].reshape(count, step)[:, :length]
+
+
+def _convert(pixels: Pixels, code: int | None) -> Pixels:
+    if code in _BAYER.values() and min(pixels.shape[:2]) < 3:
+        raise InformerError("a Bayer frame needs at least 3x3 pixels")
+    pixels = np.ascontiguousarray(pixels)
+    return pixels if code is None else np.asarray(cv2.cvtColor(pixels, code))
+
+
+def _decode_semi_planar(message: Any, encoding: str) -> Pixels:
+    width, height = int(message.width), int(message.height)
+    if encoding == "nv24":
+        rows = _rows(message, 3 * height, int(message.step) if message.step >= width else width)
+        luma, chroma = (
+            rows[:height, :width],
+            rows[height:].reshape(height, -1)[:, : 2 * width].reshape(height, width, 2),
+        )
+        # OpenCV lacks NV24. Doubling every pixel makes it YUYV, and so the same colour matrix applies.
+        doubled = np.dstack((luma, chroma[..., 0], luma, chroma[..., 1])).reshape(height, 2 * width, 2)
+        return np.ascontiguousarray(_convert(doubled, cv2.COLOR_YUV2RGB_YUY2)[:, ::2])
+    if width % 2 or height % 2:
+        raise InformerError(f"{encoding} needs an even width and height, not {width}x{height}")
+    code = cv2.COLOR_YUV2RGB_NV12 if encoding == "nv12" else cv2.COLOR_YUV2RGB_NV21
+    return _convert(_rows(message, height * 3 // 2, width), code)
+
+
+def _decode_compressed(message: Any, format: str) -> Pixels:
+    if codec := video_codec(format):
+        raise InformerError(
+            f"{codec} video is read from bags alone; decode a live stream with image_transport republish"
+        )
+    try:
+        image = open_image(io.BytesIO(message.data), ["JPEG", "PNG", "TIFF"])
+    except InformerError as error:
+        raise InformerError(
+            f"its {format[:40]!r} data are unusable: {str(error).partition(': ')[2].rstrip('.')}"
+        ) from None
+    if image.mode not in ("L", "I", "I;16", "I;16B"):
+        return np.asarray(image.convert("RGB"))  # Colour is stored the right way round, whatever the prefix says.
+    grey = np.asarray(image) if image.mode == "L" else (np.asarray(image) >> 8).astype(np.uint8)
+    mosaic = re.match(r"bayer_(rggb|bggr|gbrg|grbg)", format)
+    return _convert(grey, _BAYER[mosaic[1]] if mosaic else cv2.COLOR_GRAY2RGB)
+
+
+def raw_fields(pixels: Pixels) -> dict[str, Any]:
+    """The layout fields of an unpadded Image that holds RGB or grey pixels."""
+    height, width = pixels.shape[:2]
+    encoding = "rgb8" if pixels.ndim == 3 else "mono8"
+    return {"height": height, "width": width, "encoding": encoding, "is_bigendian": 0, "step": pixels.size // height}
+
+
+def encode_jpeg(image: Pixels, quality: int = 75) -> bytes:
+    return cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality])[
+        1
+    ].tobytes()

@@ -1,0 +1,37 @@
+"""Topic names, the same in the node and in the bags that we write."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from informer_model.errors import InformerError
+
+_TRANSPORTS = ("compressed", "ffmpeg", "foxglove")
+
+
+def base_topic(topic: str) -> str:
+    """Without a transport's suffix."""
+    parent, _, last = f"/{topic.strip('/')}".rpartition("/")
+    return parent if last in _TRANSPORTS and parent else f"{parent}/{last}"
+
+
+def info_topic(topic: str) -> str:
+    return base_topic(topic).rpartition("/")[0] + "/camera_info"
+
+
+def output_namespaces(topics: Sequence[str]) -> dict[str, str]:
+    """`<parent>/segmentation` for each image topic, or `<topic>/segmentation` where two would collide."""
+    bases = {topic: base_topic(topic) for topic in topics}
+    if len(set(bases.values())) < len(topics):
+        twice = Counter(map(base_topic, topics)).most_common(1)[0][0]
+        raise InformerError(f"The camera {twice} is listed twice. Keep one of its topics.")
+    stems = {topic: base.rpartition("/")[0] for topic, base in bases.items()}
+    while collisions := [topic for topic, stem in stems.items() if list(stems.values()).count(stem) > 1]:
+        stems |= {topic: bases[topic] for topic in collisions}
+    return {topic: f"{stem}/segmentation" for topic, stem in stems.items()}
+
+
+def camera_name(topic: str, namespace: str) -> str:
+    """The key under `cameras`: /sensing/front/image_raw is `sensing_front`, and /image is `image`."""
+    return (namespace.removesuffix("/segmentation") or base_topic(topic)).strip("/").replace("/", "_")

@@ -1,0 +1,1 @@
+"""The Segmenter, the export and the back ends."""

@@ -1,0 +1,39 @@
+"""What a back end provides."""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Callable
+from typing import Protocol
+
+from informer_model.data.images import Pixels
+from informer_model.errors import InformerError
+from informer_model.sizes import Size
+
+_CHOICES = {"backend": ("auto", "torch", "cpu", "tensorrt"), "precision": ("auto", "fp32", "half")}
+# An RGB frame of the network's size gives labels and confidence, which the next call may overwrite.
+Runner = Callable[[Pixels], tuple[Pixels, Pixels]]
+
+
+class Backend(Protocol):
+    """Its constructor and `prepare` raise BackendError where another back end might do."""
+
+    precision: str  # fp32, fp16 or bf16
+    device: str
+
+    def prepare(self, size: Size) -> Runner: ...
+
+
+def check_setting(name: str, value: str) -> None:
+    if value not in _CHOICES[name]:
+        raise InformerError(f"The {name} {value!r} is not one of {', '.join(_CHOICES[name])}.")
+
+
+def has_gpu() -> bool:
+    """Ask the driver itself: importing torch is slow, and TensorRT can crash without a device."""
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    count = ctypes.c_int()
+    return driver.cuInit(0) == 0 and driver.cuDeviceGetCount(ctypes.byref(count)) == 0 and count.value > 0

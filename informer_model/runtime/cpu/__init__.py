@@ -1,0 +1,1 @@
+"""The `cpu` back end: the exported graph on OpenVINO."""

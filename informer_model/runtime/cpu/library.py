@@ -1,0 +1,12 @@
+"""OpenVINO, imported with its telemetry off."""
+
+import sys
+
+# Importing openvino reports the import over the network. With this package hidden it uses its silent stub.
+sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
+
+import openvino as ov  # noqa: E402
+from openvino import opset13 as ops  # noqa: E402
+from openvino.frontend import ConversionExtension  # noqa: E402
+
+__all__ = ["ConversionExtension", "ops", "ov"]

@@ -1,0 +1,88 @@
+"""Write a model as one ONNX file of static shape that holds every weight and its record."""
+
+from __future__ import annotations
+
+import io
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import onnx
+import torch
+from torch import Tensor, nn
+
+from informer_model.files import atomic
+from informer_model.network.deformable import sample
+from informer_model.network.maps import Shape
+from informer_model.network.storage import load_network
+from informer_model.runtime import onnx_graph
+from informer_model.runtime.half import to_half
+from informer_model.runtime.labelling import Labelling
+from informer_model.runtime.source import ModelSource
+from informer_model.sizes import Size
+
+
+class _PluginNode(torch.autograd.Function):
+    """Traces to one node. Only its shape matters to the trace, so it computes nothing."""
+
+    @staticmethod
+    def forward(ctx: Any, value: Tensor, offsets: Tensor, logits: Tensor, shapes: list[int]) -> Tensor:
+        return value.flatten(2).clone()
+
+    @staticmethod
+    def symbolic(graph: Any, value: Any, offsets: Any, logits: Any, shapes: list[int]) -> Any:
+        node = graph.op(
+            f"{onnx_graph.PLUGIN_DOMAIN}::{onnx_graph.PLUGIN_NAME}",
+            value,
+            offsets,
+            logits,
+            shapes_i=shapes,
+            plugin_version_s=onnx_graph.PLUGIN_VERSION,
+            plugin_namespace_s=onnx_graph.PLUGIN_NAMESPACE,
+        )
+        batch, tokens, heads, depth = value.type().sizes()
+        return node.setType(value.type().with_sizes([batch, tokens, heads * depth]))
+
+
+class _Sampling(nn.Module):
+    def __init__(self, shapes: Sequence[Shape]) -> None:
+        super().__init__()
+        self.shapes = shapes
+
+    def forward(self, value: Tensor, offsets: Tensor, logits: Tensor) -> Tensor:
+        return sample(value, offsets, logits, self.shapes)
+
+
+@torch.no_grad()
+def _trace(module: nn.Module, inputs: Sequence[Tensor], **names: Any) -> onnx.ModelProto:
+    module.eval()(*inputs)  # fills the position caches, which the trace then takes as constants
+    file = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # They warn that the trace holds for one size, which is the intent.
+        # The tracing exporter, because the newer one starts at opset 18 and TensorRT 10.3 is safest on 17.
+        torch.onnx.export(module, tuple(inputs), file, opset_version=onnx_graph.OPSET, dynamo=False, **names)  # type: ignore[arg-type]
+    return onnx.load_model_from_string(file.getvalue())
+
+
+def export(source: ModelSource, size: Size, out: Path, half: bool = False, plugin: bool = False) -> None:
+    calls: list[tuple[list[torch.Size], Sequence[Shape]]] = []
+
+    def as_plugin(value: Tensor, offsets: Tensor, logits: Tensor, shapes: Sequence[Shape]) -> Tensor:
+        calls.append(([value.shape, offsets.shape, logits.shape], shapes))
+        return _PluginNode.apply(value, offsets, logits, [side for shape in shapes for side in shape])
+
+    labelling = Labelling(load_network(source.path, source.info), source.info.classes, as_plugin)
+    frame = torch.zeros(1, size[1], size[0], 3, dtype=torch.uint8)
+    graph = _trace(labelling, [frame], input_names=[onnx_graph.INPUT], output_names=onnx_graph.OUTPUTS)
+    for output in graph.graph.output:
+        output.CopyFrom(onnx.helper.make_tensor_value_info(output.name, onnx.TensorProto.UINT8, frame.shape[:3]))
+    if half:
+        to_half(graph)
+    if calls and not plugin:
+        input_shapes, shapes = calls[0]
+        inputs = [torch.zeros(shape, dtype=torch.float16 if half else torch.float32) for shape in input_shapes]
+        onnx_graph.with_standard_operators(graph, _trace(_Sampling(shapes), inputs).graph)
+    onnx_graph.annotate(graph, onnx_graph.INFO_KEY, source.info.model_copy(update={"size": size}).model_dump_json())
+    with atomic(out) as draft:
+        draft.write_bytes(graph.SerializeToString())

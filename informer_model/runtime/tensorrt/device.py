@@ -1,0 +1,68 @@
+"""The GPU through pycuda: its context, our stream, and the plugin's kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import pycuda.driver as cuda
+from pycuda.compiler import SourceModule
+
+from informer_model.errors import BackendError, reason
+from informer_model.runtime import cache as disk_cache
+from informer_model.runtime.kernel.source import BLOCK_THREADS, KERNEL_NAME, Problem
+
+
+class Gpu:
+    def __init__(self) -> None:
+        cuda.init()
+        device = cuda.Device(0)
+        self.name = "{}-sm{}{}".format(device.name(), *device.compute_capability())
+        # The primary context is the one that TensorRT and torch use too.
+        self._context = device.retain_primary_context()
+        self._kernels: dict[Problem, Any] = {}
+        with self.current():
+            self.stream = cuda.Stream()
+
+    @contextmanager
+    def current(self) -> Iterator[None]:
+        """pycuda keeps a stack of contexts for each thread, and aborts at exit unless it is empty."""
+        self._context.push()
+        try:
+            yield
+        except cuda.Error as error:
+            raise BackendError(
+                f"CUDA failed ({reason(error)}). Check the driver, nvcc and the free GPU memory."
+            ) from None
+        finally:
+            cuda.Context.pop()
+
+    def compile(self, problem: Problem) -> None:
+        if problem not in self._kernels:
+            with self.current():
+                module = SourceModule(
+                    problem.source(), options=["-std=c++17"], no_extern_c=True, cache_dir=str(disk_cache.folder())
+                )
+                self._kernels[problem] = module.get_function(KERNEL_NAME).prepare("PPPP")
+
+    def launch(self, problem: Problem, addresses: Sequence[int], stream: int) -> None:
+        kernel, grid, block = self._kernels[problem], (problem.blocks, 1), (BLOCK_THREADS, 1, 1)
+        with self.current():
+            if stream == self.stream.handle:
+                kernel.prepared_async_call(grid, block, self.stream, *addresses)
+                return
+            # pycuda cannot launch on a stream that it did not make. Our engines use ours alone, so only the
+            # builder's trial runs can come here, and waiting on both sides keeps their order.
+            cuda.Context.synchronize()
+            kernel.prepared_async_call(grid, block, self.stream, *addresses)
+            self.stream.synchronize()
+
+
+@cache
+def gpu() -> Gpu:
+    try:
+        return Gpu()
+    except cuda.Error as error:
+        raise BackendError(f"pycuda cannot open the GPU ({reason(error)}). Check the driver.") from None

@@ -1,0 +1,46 @@
+"""Run an engine: pinned buffers, our own stream, and nothing allocated for a frame."""
+
+from __future__ import annotations
+
+import numpy as np
+import pycuda.driver as cuda
+
+from informer_model.data.images import Pixels
+from informer_model.errors import BackendError
+from informer_model.runtime.onnx_graph import INPUT, OUTPUTS
+from informer_model.runtime.tensorrt import plugin
+from informer_model.runtime.tensorrt.device import gpu
+from informer_model.runtime.tensorrt.library import LOGGER, trt
+
+
+class EngineRunner:
+    def __init__(self, plan: bytes) -> None:
+        plugin.register()
+        self._gpu = gpu()
+        with self._gpu.current():
+            self._runtime = trt.Runtime(LOGGER)
+            self._engine = self._runtime.deserialize_cuda_engine(plan)
+            self._context = None if self._engine is None else self._engine.create_execution_context()
+            if self._context is None:
+                raise BackendError("TensorRT cannot load the engine. Check the free GPU memory.")
+            shapes = {name: tuple(self._engine.get_tensor_shape(name)) for name in (INPUT, *OUTPUTS)}
+            self._host = {name: cuda.pagelocked_zeros(shape, np.uint8) for name, shape in shapes.items()}
+            self._device = {name: cuda.mem_alloc(buffer.nbytes) for name, buffer in self._host.items()}
+            for name, memory in self._device.items():
+                if not self._context.set_tensor_address(name, int(memory)):
+                    raise BackendError(f"TensorRT refused the buffer for {name}.")
+        self(self._host[INPUT][0])  # The first run compiles the kernel.
+
+    def __call__(self, frame: Pixels) -> tuple[Pixels, Pixels]:
+        assert self._context is not None
+        self._host[INPUT][0] = frame
+        stream = self._gpu.stream
+        with self._gpu.current():
+            cuda.memcpy_htod_async(self._device[INPUT], self._host[INPUT], stream)
+            if not self._context.execute_async_v3(stream.handle):
+                raise BackendError("TensorRT could not run the engine; its log is above. Try the torch back end.")
+            for name in OUTPUTS:
+                cuda.memcpy_dtoh_async(self._host[name], self._device[name], stream)
+            stream.synchronize()
+        labels, confidence = (self._host[name][0] for name in OUTPUTS)
+        return labels, confidence
