@@ -1,0 +1,57 @@
+"""The end of a run: its scores, and a card that lets the model folder go on the hub as it is."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from informer_model.data.datasets import Dataset
+from informer_model.errors import InformerError
+from informer_model.model_info import INFO_FILE, ModelInfo
+from informer_model.runtime.segmenter import Segmenter
+from informer_model.sizes import format_size
+from informer_model.tables import markdown_table
+from informer_model.training.config import TrainConfig
+from informer_model.training.evaluation import evaluate, score_table
+
+log = logging.getLogger(__name__)
+_FRONT_MATTER = "---\npipeline_tag: image-segmentation\ntags: [informer, semantic-segmentation]\n---\n"
+
+
+def score_and_describe(folder: Path, info: ModelInfo, targets: Sequence[Dataset], config: TrainConfig) -> None:
+    scores = []
+    # What is scored is the stored model, through the same Segmenter that deploys it.
+    segmenter = Segmenter.load(folder, "torch", config.score.size, "fp32") if targets else None
+    for dataset in targets:
+        assert segmenter is not None
+        try:
+            scores.append(evaluate(segmenter, dataset, config.score.groups) | {"data": dataset.title})
+        except InformerError as error:  # The weights matter more than one score.
+            log.warning("Not scored: %s", error)
+    if scores:
+        log.info("\n%s", score_table(scores))
+    info = info.model_copy(update={"scores": scores})
+    (folder / INFO_FILE).write_text(info.model_dump_json(indent=1) + "\n", encoding="utf-8")
+    (folder / "README.md").write_text(model_card(info, config.seed), encoding="utf-8")
+
+
+def model_card(info: ModelInfo, seed: int) -> str:
+    facts = [
+        ("Property", "Value"),
+        ("Backbone", info.architecture.backbone.source),
+        ("Input size", format_size(info.size)),
+        ("Trained on", ", ".join(info.training_data)),
+        ("Licence", info.licence),
+        ("Recipe", f"config.yaml, with seed {seed}"),
+    ]
+    classes = [("Id", "Class", "RGB"), *((str(item.id), item.name, str(item.color)) for item in info.classes)]
+    parts = [
+        _FRONT_MATTER + "\n# An INFormer segmentation model",
+        "For `informer_ros`: give this folder, or `hf:owner/name`, as the `model`. It is not fit to steer a vehicle.",
+        markdown_table(facts),
+        "## Classes",
+        markdown_table(classes),
+        *(("## Scores", score_table(info.scores)) if info.scores else ()),
+    ]
+    return "\n\n".join(parts) + "\n"

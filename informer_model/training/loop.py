@@ -1,0 +1,120 @@
+"""The training loop. Each step's samples and random numbers follow from the seed and the step alone."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch import distributed as dist
+from torch.nn.parallel import DistributedDataParallel
+from torch.utils.data import DataLoader, Dataset
+
+from informer_model.data.mixture import Mixture
+from informer_model.errors import InformerError
+from informer_model.network.informer import INFormer
+from informer_model.network.query_decoder import Prediction
+from informer_model.progress import track
+from informer_model.sizes import Size, network_size
+from informer_model.training.config import TrainConfig
+from informer_model.training.loss import PerClassLoss, SetLoss
+from informer_model.training.optimizer import Optimizer
+
+log = logging.getLogger(__name__)
+# So many in a row is no accident: the weights have diverged, and going on would only waste the hours.
+MAX_SKIPPED_STEPS = 100
+
+# Called with the step, its losses and rate, and the last pass's frames, targets and prediction.
+Observer = Callable[[int, dict[str, float], Tensor, Tensor, Prediction], None]
+
+
+def rank_and_world() -> tuple[int, int]:
+    return (dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else (0, 1)
+
+
+def make_loss(config: TrainConfig, mixture: Mixture, device: torch.device) -> PerClassLoss | SetLoss:
+    kind = PerClassLoss if config.architecture.queries == "per_class" else SetLoss
+    return kind(torch.from_numpy(mixture.membership).to(device), config.loss)
+
+
+class Batches(Dataset[tuple[Tensor, Tensor] | InformerError]):
+    """Item `step` is this process's share of that step's frames and targets."""
+
+    def __init__(self, mixture: Mixture, config: TrainConfig, steps: int) -> None:
+        self.mixture, self.config, self.steps = mixture, config, steps
+        rank, world = rank_and_world()
+        self.slots = range(rank, config.optimize.batch, world)
+
+    def crop(self, step: int) -> Size:
+        augment = self.config.augment
+        late = augment.late_crop if step >= self.steps * (1 - augment.late_share) else None
+        return network_size(
+            augment.crop, late or augment.crop, augment.crop, self.config.architecture.backbone.multiple
+        )
+
+    def __getitem__(self, step: int) -> tuple[Tensor, Tensor] | InformerError:
+        rngs = (np.random.default_rng((self.config.seed, step, slot)) for slot in self.slots)
+        try:
+            frames, targets = zip(*(self.mixture.sample(self.crop(step), rng) for rng in rngs), strict=True)
+        except InformerError as error:
+            return error  # Raised in a worker, it would come back wrapped in a traceback.
+        return torch.from_numpy(np.stack(frames)), torch.from_numpy(np.stack(targets))
+
+
+def fit(
+    network: INFormer, mixture: Mixture, config: TrainConfig, steps: int, checkpoint: Path, observe: Observer
+) -> None:
+    """Train to the last step, from `checkpoint` if that exists."""
+    rank, world = rank_and_world()
+    device = network.mean.device
+    optimizer = Optimizer(network, config.optimize, steps, device)
+    first = optimizer.restore(checkpoint) if checkpoint.exists() else 0
+    if first:
+        log.info("Resuming after step %d of %d.", first, steps)
+    if config.optimize.checkpointing:
+        network.recompute_activations()
+    if device.type == "cpu" and optimizer.dtype:
+        # PyTorch's fused attention has no fast bf16 path on most CPUs.
+        network.backbone.pretrained.set_attn_implementation("eager")
+    model: nn.Module = network.train()
+    if world > 1:
+        model = DistributedDataParallel(network, find_unused_parameters=True)
+    loss_of = make_loss(config, mixture, device)
+    batches = DataLoader(
+        Batches(mixture, config, steps),
+        batch_size=None,
+        sampler=range(first, steps),
+        num_workers=config.workers,
+        pin_memory=device.type == "cuda",
+    )
+
+    skipped, passes = 0, config.optimize.accumulate
+    bar = track(batches, "Training", steps, first)
+    for step, batch in enumerate(bar, first):
+        if isinstance(batch, InformerError):
+            raise batch
+        torch.manual_seed(int(np.random.SeedSequence((config.seed, step, rank)).generate_state(1)[0]))
+        totals: dict[str, float] = {}
+        for index, (frames, targets) in enumerate(zip(*(part.to(device).chunk(passes) for part in batch), strict=True)):
+            defer = isinstance(model, DistributedDataParallel) and index < passes - 1
+            with model.no_sync() if defer else contextlib.nullcontext():  # type: ignore[operator]
+                with optimizer.autocast():
+                    predictions = model(frames, every_layer=True)
+                losses = loss_of(predictions, targets)
+                optimizer.backward(torch.stack(list(losses.values())).sum() / passes)
+            totals = {name: totals.get(name, 0) + loss.item() / passes for name, loss in losses.items()}
+
+        skipped = 0 if optimizer.step(step) else skipped + 1
+        if skipped:
+            log.warning("Step %d was skipped: its gradient is not finite.", step + 1)
+            if skipped == MAX_SKIPPED_STEPS:
+                raise InformerError(f"{skipped} steps in a row were not finite. Lower optimize.learning_rate.")
+        bar.set_postfix(loss=f"{sum(totals.values()):.2f}", refresh=False)
+        if rank == 0:
+            observe(step + 1, totals | {"rate": optimizer.rate(step)}, frames, targets, predictions[-1])
+            if (step + 1) % config.save_every == 0 or step + 1 == steps:
+                optimizer.save(checkpoint, step + 1)
