@@ -1,0 +1,1 @@
+"""`informer segment`: every frame of images, videos and bags, once."""

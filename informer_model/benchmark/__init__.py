@@ -1,0 +1,1 @@
+"""Measurements that anyone can rerun. Each compares things timed in one run."""

@@ -1,0 +1,66 @@
+"""`informer benchmark`: every back end that is present, on the same weights."""
+
+from __future__ import annotations
+
+import json
+import logging
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from informer_model.errors import InformerError
+from informer_model.runtime.backend import has_gpu
+from informer_model.runtime.child import run_child
+from informer_model.runtime.source import ModelSource
+from informer_model.sizes import Size, format_size
+from informer_model.tables import markdown_table
+
+log = logging.getLogger(__name__)
+BASELINE = "transformers"
+KERNEL, KERNEL_BASELINE = "kernel alone", "grid_sample alone"
+
+
+def compare(
+    model: str | None, backend: str, precision: str, size: Size | int | None, frames: int
+) -> list[dict[str, Any]]:
+    backends = ["torch", "cpu", *["tensorrt"] * has_gpu()] if backend == "auto" else [backend]
+    precisions = ["fp32", "half"] if precision == "auto" else [precision]
+    plan = [(name, choice) for name in backends for choice in precisions]
+    with tempfile.TemporaryDirectory() as scratch:
+        if model is None:
+            from informer_model.benchmark.subjects import write_mask2former
+
+            model = str(write_mask2former(Path(scratch)))
+            plan.insert(0, (BASELINE, "half" if has_gpu() else "fp32"))
+            plan += [(KERNEL_BASELINE, "half"), (KERNEL, "half")] * has_gpu()
+        source = ModelSource(model)
+        shown = format_size(source.input_size(source.info.size, size))
+        rows = []
+        for subject, choice in plan:
+            log.info("Measuring %s, %s, at %s.", subject, choice, shown)
+            try:
+                printed = run_child("measure", str(source.path), subject, choice, shown, str(frames))
+                rows.append({"backend": subject, "size": shown, **json.loads(printed.splitlines()[-1])})
+            except InformerError as error:
+                log.warning("Left out: %s", error)
+    if not rows:
+        raise InformerError("No back end could run this model. The lines above say why.")
+    medians = {row["backend"]: row["median_ms"] for row in rows}
+    for row in rows:
+        baseline = medians.get(KERNEL_BASELINE if row["backend"] in (KERNEL, KERNEL_BASELINE) else BASELINE)
+        row["speedup"] = baseline and baseline / row["median_ms"]
+    return rows
+
+
+def table(rows: list[dict[str, Any]]) -> str:
+    heading = ["Back end", "Device", "Precision", "Size", "Median ms", "p99 ms", "Frames/s", "Peak MB", "Speed-up"]
+    lines = [
+        [
+            *(row[key] for key in ("backend", "device", "precision", "size")),
+            *(f"{value:.2f}" for value in (row["median_ms"], row["p99_ms"], 1000 / row["median_ms"])),
+            f"{row['peak_memory_mb']:.0f}",
+            f"{row['speedup']:.2f}x" if row["speedup"] else "-",
+        ]
+        for row in rows
+    ]
+    return markdown_table([heading, *lines])

@@ -1,0 +1,1 @@
+"""The `informer` command: parse, call, print."""

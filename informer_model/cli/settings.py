@@ -1,0 +1,11 @@
+"""The flags that several commands share."""
+
+from typing import Annotated
+
+from typer import Option
+
+Model = Annotated[str, Option(help="starter, a model folder, an exported .onnx file, or hf:owner/name[@revision].")]
+Backend = Annotated[str, Option(help="auto, torch, cpu or tensorrt.")]
+Precision = Annotated[str, Option(help="auto, fp32 or half.")]
+Size = Annotated[str | None, Option(help="The network's input: WxH, or the short side. By default the model's own.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier results.")]

@@ -1,0 +1,47 @@
+"""Commands that make models."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+def train(
+    config: Annotated[str, Argument(help="A YAML file or the name of a built-in recipe.")],
+    overrides: Annotated[
+        list[str] | None, Argument(help="Changes such as optimize.steps=100.", metavar="[KEY=VALUE]...")
+    ] = None,
+) -> None:
+    """Train or fine-tune a model. The same command resumes a run that was stopped."""
+    from informer_model.training.config import load_config
+
+    settings = load_config(config, overrides or [])
+    from informer_model.training import run
+
+    if folder := run.train(settings):
+        print(f"The model is in {folder}")
+
+
+def import_model(
+    source: Annotated[str, Argument(help="A transformers Mask2Former: a folder or a hub name.")],
+    out: Annotated[Path, Option(help="The model folder to write.")],
+) -> None:
+    """Convert a transformers Mask2Former into a model folder."""
+    from informer_model.network import importing
+
+    importing.import_model(source, out)
+    print(f"The model is in {out}")
+
+
+def ablation(
+    overrides: Annotated[
+        list[str] | None, Argument(help="Changes such as data_root=data.", metavar="[KEY=VALUE]...")
+    ] = None,
+    config: Annotated[str, Option(help="The recipe that every row starts from.")] = "ablation",
+    seeds: Annotated[int, Option(min=2, help="Runs for each row.")] = 3,
+) -> None:
+    """The paper's Table 4 at a small size: heads with and without the norms, on cached backbone features."""
+    from informer_model.training import ablation as study
+    from informer_model.training.config import load_config
+
+    print(study.table(study.run(load_config(config, overrides or []), seeds)))
