@@ -1,0 +1,84 @@
+"""A subscription that suits whoever publishes, and that can say why it is silent."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+from informer_ros import transport
+
+
+def _type_name(kind: Any) -> str:
+    return f"sensor_msgs/msg/{kind.__name__}"
+
+
+class TopicInput:
+    """Hands on serialized messages with their type: most frames are dropped, and those are never deserialized."""
+
+    def __init__(
+        self, node: Node, topic: str, kinds: Sequence[Any], reliability: str, receive: Callable[[bytes, Any], None]
+    ) -> None:
+        self._node, self.topic, self._kinds = node, topic, kinds
+        self._reliability, self._receive = reliability, receive
+        self._subscription: Any = None
+        self._choice: tuple[Any, bool, bool] = (kinds[0], reliability == "reliable", False)
+        self.follow_publishers()
+
+    def _publishers(self) -> list[Any]:
+        return list(self._node.get_publishers_info_by_topic(self.topic))
+
+    def follow_publishers(self) -> None:
+        """Call this now and then."""
+        choice = self._choose(self._publishers())
+        if self._subscription is not None:
+            if choice == self._choice:
+                return
+            self._node.destroy_subscription(self._subscription)
+        kind, reliable, latched = self._choice = choice
+        qos = QoSProfile(
+            depth=1,
+            reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
+            durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE,
+        )
+        self._subscription = self._node.create_subscription(
+            kind, self.topic, lambda data: self._receive(data, kind), qos, raw=True
+        )
+
+    def _choose(self, publishers: Sequence[Any]) -> tuple[Any, bool, bool]:
+        for kind in self._kinds:
+            if offers := [item.qos_profile for item in publishers if item.topic_type == _type_name(kind)]:
+                if self._reliability != "auto":
+                    return kind, self._reliability == "reliable", False
+                reliable = all(offer.reliability == ReliabilityPolicy.RELIABLE for offer in offers)
+                # A calibration may be published just once.
+                latched = reliable and all(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers)
+                # Best effort never holds up the camera, but behind small buffers it loses every large frame.
+                return kind, latched or (reliable and not transport.takes_whole_frames()), latched
+        return self._choice
+
+    def why_silent(self) -> str:
+        publishers, wanted = self._publishers(), [_type_name(kind) for kind in self._kinds]
+        if not publishers:
+            others = [
+                name
+                for name, kinds in self._node.get_topic_names_and_types()
+                if set(kinds) & set(wanted) and "/segmentation/" not in name and self._node.count_publishers(name)
+            ]
+            if others:
+                return f"no publisher on {self.topic}. Image topics that exist: {', '.join(sorted(others))}. Set image_topics."
+            return f"no publisher on {self.topic}, nor on any image topic. Check the camera driver and ROS_DOMAIN_ID."
+        offers = [item.qos_profile for item in publishers if item.topic_type in wanted]
+        if not offers:
+            return f"wrong type: {self.topic} carries {publishers[0].topic_type}, not {' or '.join(wanted)}. Set image_topics."
+        reliable = any(offer.reliability == ReliabilityPolicy.RELIABLE for offer in offers)
+        if self._choice[1] and not reliable:
+            return f"incompatible QoS: {self.topic} is best effort, and reliability is `reliable`. Set it to auto."
+        if self._choice[1] or transport.takes_whole_frames():
+            return f"{self.topic} has a publisher, but it sends nothing. Check the camera, or whether a bag is paused."
+        return (
+            f"{self.topic} has a publisher, but nothing arrives. At best-effort QoS small buffers lose large frames: "
+            "run `sudo sysctl -w net.core.rmem_max=16777216` and restart this node, or publish reliably."
+        )

@@ -1,0 +1,111 @@
+"""A video, a bag or the drawn drive as one kind of thing to play. Needs no ROS."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from informer_model.data.images import Pixels
+from informer_model.errors import InformerError
+from informer_model.media import street
+from informer_model.media.bags import types
+from informer_model.media.bags.cameras import CameraDecoder, find_cameras
+from informer_model.media.bags.reader import open_bag
+from informer_model.media.bags.search import is_bag
+from informer_model.media.topics import base_topic, info_topic
+from informer_model.media.video import VideoReader
+
+log = logging.getLogger("informer_model.recording")
+
+
+class Frame(NamedTuple):
+    seconds: float
+    topic: str
+    image: Pixels
+    header: Any = None  # a bag's
+
+
+class Extra(NamedTuple):
+    """A calibration or a transform, serialized."""
+
+    seconds: float
+    topic: str
+    type: str
+    data: bytes
+
+
+class Footage:
+    """Frames at a fixed rate, played on the first of `topics`."""
+
+    def __init__(self, path: Path | None, topics: Sequence[str]) -> None:
+        self._video = path and VideoReader(path)
+        self.topics = list(topics[:1])
+        self.rate: Fraction = self._video.rate if self._video else street.RATE
+        self.frames = self._video.frames if self._video else street.FRAMES
+
+    def __iter__(self) -> Iterator[Frame | Extra]:
+        for number, image in enumerate(self._video or street.drive()):
+            yield Frame(float(number / self.rate), self.topics[0], image)
+        if self._video and self._video.damage:
+            log.warning("%s", self._video.damage)
+
+
+class BagRecording:
+    """Cameras that `topics` names play on their own topic. If it names none, they take those topics in order."""
+
+    def __init__(self, path: Path, topics: Sequence[str]) -> None:
+        self._path = path
+        with open_bag(path) as bag:
+            cameras = {base_topic(name): name for name in find_cameras(bag)}
+            named = {cameras[base_topic(topic)]: topic for topic in topics if base_topic(topic) in cameras}
+            self._routes = named or dict(zip(cameras.values(), topics, strict=False))
+            first = next(iter(self._routes))
+            times = [record.log_time for _, record in zip(range(30), bag.records([first]), strict=False)]
+            self.frames: int | None = bag.topics[first].messages
+            self._extras = {name: name for name in ("/tf", "/tf_static") if name in bag.topics}
+            for camera, topic in self._routes.items():
+                if info_topic(camera) in bag.topics:
+                    self._extras[info_topic(camera)] = info_topic(topic)
+            if bag.damage:
+                log.warning("%s", bag.damage)
+        self.topics = list(self._routes.values())
+        span = times[-1] - times[0]
+        self.rate = (
+            min(max(Fraction(10**9 * (len(times) - 1), span), Fraction(1)), Fraction(120)) if span > 0 else Fraction(10)
+        )
+        log.info("Playing %s.", ", ".join(f"{camera} as {topic}" for camera, topic in self._routes.items()))
+        if unplayed := [name for name in cameras.values() if name not in self._routes]:
+            log.info("The bag also has %s. Name a camera's topic to play it.", ", ".join(unplayed))
+
+    def __iter__(self) -> Iterator[Frame | Extra]:
+        decoders = {camera: CameraDecoder(camera) for camera in self._routes}
+
+        def routed(frames: Iterable[Any]) -> Iterator[Frame]:
+            return (
+                Frame(frame.log_time / 1e9, self._routes[frame.topic], frame.image, frame.header) for frame in frames
+            )
+
+        with open_bag(self._path) as bag:
+            for record in bag.records([*decoders, *self._extras]):
+                if record.topic in decoders:
+                    yield from routed(decoders[record.topic].feed(record))
+                elif record.type in (types.CAMERA_INFO, types.TRANSFORMS):
+                    yield Extra(record.log_time / 1e9, self._extras[record.topic], record.type, record.cdr())
+        for decoder in decoders.values():
+            yield from routed(decoder.finish())
+            if decoder.lost:
+                log.warning("%d frames of %s are lost: %s.", decoder.lost, decoder.topic, decoder.first_loss)
+        if all(decoder.lost == decoder.received for decoder in decoders.values()):
+            raise InformerError(f"No frame of {self._path} can be decoded. The warnings above say why.")
+
+
+def open_recording(path: Path | None, topics: Sequence[str]) -> Footage | BagRecording:
+    """None is the drawn drive."""
+    if path and not path.exists():
+        raise InformerError(f"{path} does not exist. Give a video or a bag.")
+    if path and path.is_dir() and not is_bag(path):
+        raise InformerError(f"The folder {path} is no bag. Give one video or one bag.")
+    return BagRecording(path, topics) if path and is_bag(path) else Footage(path, topics)

@@ -1,0 +1,101 @@
+"""The node's parameters, checked. Needs no ROS."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from pydantic import Field, PositiveFloat, ValidationError, field_validator, model_validator
+
+from informer_model.errors import InformerError, reason
+from informer_model.network.settings import Settings
+
+MAX_GRID_SIDE = 2000
+
+
+class Pose(Settings):
+    """The camera's body in `base_frame`: x along its view, y to the left of its image. Metres and radians."""
+
+    x: float = 0.0
+    y: float = 0.0
+    z: float = Field(gt=0)  # above the ground
+    roll: float = Field(0.0, ge=-6.3, le=6.3)
+    pitch: float = Field(0.0, ge=-1.6, le=1.6)  # positive looks down
+    yaw: float = Field(0.0, ge=-6.3, le=6.3)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_list(cls, given: Any) -> Any:
+        if isinstance(given, list) and len(given) != len(cls.model_fields):
+            raise ValueError("needs six numbers: x, y, z, roll, pitch, yaw")
+        return dict(zip(cls.model_fields, given, strict=True)) if isinstance(given, list) else given
+
+
+class CameraSettings(Settings):
+    rotation: Literal[0, 90, 180, 270] = 0  # clockwise, to make the frame upright
+    mask: str = ""  # an image, white on the vehicle itself
+    pose: Pose | None = None
+    rectified: bool | None = None  # by default, whether the topic's name says so
+
+
+class GridSettings(Settings):
+    resolution: PositiveFloat = 0.2
+    range: PositiveFloat = 20.0
+    free_classes: list[str] = ["road"]
+    unknown_classes: list[str] = []
+    min_confidence: float = Field(0.5, ge=0, le=1)
+
+    @property
+    def side(self) -> int:
+        return 2 * round(self.range / self.resolution)
+
+    @model_validator(mode="after")
+    def _bounded(self) -> GridSettings:
+        if not 0 < self.side <= MAX_GRID_SIDE:
+            raise ValueError(f"range / resolution gives {self.side} cells a side, not 2 to {MAX_GRID_SIDE}")
+        return self
+
+
+class NodeSettings(Settings):
+    image_topics: list[str] = Field(["/camera/image_raw"], min_length=1)
+    model: str = "starter"
+    backend: str = "auto"
+    precision: str = "auto"
+    size: str | int | list[int] = "auto"
+    reliability: Literal["auto", "best_effort", "reliable"] = "auto"
+    stale_after: PositiveFloat = 1.0
+    overlay_opacity: float = Field(0.5, ge=0, le=1)
+    jpeg_quality: int = Field(75, ge=1, le=100)
+    base_frame: str = Field("base_link", min_length=1)
+    drivable_area: GridSettings = GridSettings()
+    cameras: dict[str, CameraSettings] = {}
+
+    @field_validator("image_topics", mode="before")
+    @classmethod
+    def _one_topic(cls, given: Any) -> Any:
+        return given.replace(",", " ").split() if isinstance(given, str) else given
+
+
+def parse_settings(parameters: Mapping[str, Any]) -> tuple[NodeSettings, list[str]]:
+    """From dotted names. Also returns the names that are not ours, as a file for all nodes may hold."""
+    nested: dict[str, Any] = {}
+    foreign = []
+    for name, value in sorted(parameters.items()):
+        *parents, leaf = name.split(".")
+        top = name.partition(".")[0]
+        if top not in NodeSettings.model_fields:
+            if close := difflib.get_close_matches(top, NodeSettings.model_fields, 1, 0.8):
+                raise InformerError(f"There is no parameter {name}. Did you mean {close[0]}?")
+            foreign.append(name)
+            continue
+        branch = nested
+        for parent in parents:
+            branch = branch.setdefault(parent, {})
+            if not isinstance(branch, dict):
+                raise InformerError(f"The parameter {name} conflicts with the value given for {parent}. Keep one.")
+        branch[leaf] = value
+    try:
+        return NodeSettings.model_validate(nested), foreign
+    except ValidationError as error:
+        raise InformerError(f"Bad parameter {reason(error)}. docs/node.md lists the parameters.") from None
