@@ -59,6 +59,7 @@ setup(
             "nvidia-cuda-nvrtc",
             "pytest",
             "ruff",
+            "setuptools>=70.1",
             "tensorrt-rtx",
             "types-PyYAML",
             "types-tqdm",

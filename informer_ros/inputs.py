@@ -68,11 +68,12 @@ class TopicInput:
                 if set(kinds) & set(wanted) and "/segmentation/" not in name and self._node.count_publishers(name)
             ]
             if others:
-                return f"no publisher on {self.topic}. Image topics that exist: {', '.join(sorted(others))}. Set image_topics."
+                names = ", ".join(sorted(others))
+                return f"no publisher on {self.topic}. Image topics that exist: {names}. Set image_topics."
             return f"no publisher on {self.topic}, nor on any image topic. Check the camera driver and ROS_DOMAIN_ID."
         offers = [item.qos_profile for item in publishers if item.topic_type in wanted]
         if not offers:
-            return f"wrong type: {self.topic} carries {publishers[0].topic_type}, not {' or '.join(wanted)}. Set image_topics."
+            return f"wrong type: {self.topic} carries {publishers[0].topic_type}, not images. Set image_topics."
         reliable = any(offer.reliability == ReliabilityPolicy.RELIABLE for offer in offers)
         if self._choice[1] and not reliable:
             return f"incompatible QoS: {self.topic} is best effort, and reliability is `reliable`. Set it to auto."

@@ -65,7 +65,7 @@ class BagRecording:
             first = next(iter(self._routes))
             times = [record.log_time for _, record in zip(range(30), bag.records([first]), strict=False)]
             self.frames: int | None = bag.topics[first].messages
-            self._extras = {name: name for name in ("/tf", "/tf_static") if name in bag.topics}
+            self._extras: dict[str, str] = {name: name for name in ("/tf", "/tf_static") if name in bag.topics}
             for camera, topic in self._routes.items():
                 if info_topic(camera) in bag.topics:
                     self._extras[info_topic(camera)] = info_topic(topic)

@@ -20,9 +20,9 @@ class Pose(Settings):
     x: float = 0.0
     y: float = 0.0
     z: float = Field(gt=0)  # above the ground
-    roll: float = Field(0.0, ge=-6.3, le=6.3)
-    pitch: float = Field(0.0, ge=-1.6, le=1.6)  # positive looks down
-    yaw: float = Field(0.0, ge=-6.3, le=6.3)
+    roll: float = Field(default=0.0, ge=-6.3, le=6.3)
+    pitch: float = Field(default=0.0, ge=-1.6, le=1.6)  # positive looks down
+    yaw: float = Field(default=0.0, ge=-6.3, le=6.3)
 
     @model_validator(mode="before")
     @classmethod
@@ -44,7 +44,7 @@ class GridSettings(Settings):
     range: PositiveFloat = 20.0
     free_classes: list[str] = ["road"]
     unknown_classes: list[str] = []
-    min_confidence: float = Field(0.5, ge=0, le=1)
+    min_confidence: float = Field(default=0.5, ge=0, le=1)
 
     @property
     def side(self) -> int:
@@ -58,16 +58,16 @@ class GridSettings(Settings):
 
 
 class NodeSettings(Settings):
-    image_topics: list[str] = Field(["/camera/image_raw"], min_length=1)
+    image_topics: list[str] = Field(default=["/camera/image_raw"], min_length=1)
     model: str = "starter"
     backend: str = "auto"
     precision: str = "auto"
     size: str | int | list[int] = "auto"
     reliability: Literal["auto", "best_effort", "reliable"] = "auto"
     stale_after: PositiveFloat = 1.0
-    overlay_opacity: float = Field(0.5, ge=0, le=1)
-    jpeg_quality: int = Field(75, ge=1, le=100)
-    base_frame: str = Field("base_link", min_length=1)
+    overlay_opacity: float = Field(default=0.5, ge=0, le=1)
+    jpeg_quality: int = Field(default=75, ge=1, le=100)
+    base_frame: str = Field(default="base_link", min_length=1)
     drivable_area: GridSettings = GridSettings()
     cameras: dict[str, CameraSettings] = {}
 

@@ -20,13 +20,11 @@ def blindness(image: Pixels) -> str | None:
     """`covered`, `blinded` or None, from one frame."""
     stride = max(1, min(image.shape[:2]) // (4 * _THUMBNAIL[1]))
     # Averaging removes the noise of a dark frame at high gain, which would pass for edges.
-    grey = cv2.cvtColor(
-        cv2.resize(image[::stride, ::stride], _THUMBNAIL, interpolation=cv2.INTER_AREA), cv2.COLOR_RGB2GRAY
-    )
-    if (grey >= _WHITE).mean() > _MAX_WHITE_SHARE:
+    small = cv2.resize(image[::stride, ::stride], _THUMBNAIL, interpolation=cv2.INTER_AREA)
+    if (small.min(-1) >= _WHITE).mean() > _MAX_WHITE_SHARE:
         return "blinded"
-    if np.percentile(np.abs(cv2.Laplacian(grey, cv2.CV_32F)) / 4, 99) < _MIN_EDGE:
-        return "blinded" if grey.mean() > _BRIGHT else "covered"
+    if np.percentile(np.abs(cv2.Laplacian(small, cv2.CV_32F)).max(-1) / 4, 99) < _MIN_EDGE:
+        return "blinded" if small.mean() > _BRIGHT else "covered"
     return None
 
 

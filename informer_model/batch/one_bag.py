@@ -86,7 +86,7 @@ class BagJob:
     def _steps(self) -> Iterator[Step]:
         copies: list[Record] = []
         total = sum(self._bag.topics[topic].messages for topic in self._decoders)
-        with track((), self._bag.path.name, total) as bar:
+        with track(range(0), self._bag.path.name, total) as bar:
             for record in self._bag.records([*self._decoders, *self._destinations]):
                 frames: Sequence[BagFrame | None]
                 if record.topic in self._decoders:

@@ -93,7 +93,7 @@ def _sampling(ours: bool, frame: Pixels) -> Subject:
         torch.cuda.synchronize()
         return value, offsets, logits  # The graph holds their addresses.
 
-    return run, "cuda", "fp16"
+    return run, "cuda", "fp16" if ours else "fp16, sampled in fp32"
 
 
 def measure(model: str, subject: str, precision: str, size: str, frames: int) -> dict[str, Any]:

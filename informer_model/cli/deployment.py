@@ -76,7 +76,14 @@ def build_engine(
             backend.build(input_size, samples, draft)
         return
     name = backend.engine_name(input_size)
-    cache.fetch(name, lambda path: backend.build(input_size, samples, path), load_engine)
+    cached = (cache.folder() / name).exists()
+    engine = cache.fetch(name, lambda path: backend.build(input_size, samples, path), load_engine)
+    if cached and frames:
+        try:
+            backend.check(engine, input_size, samples)
+        except InformerError:
+            (cache.folder() / name).unlink()
+            raise
     print(f"The engine is {cache.folder() / name}")
 
 

@@ -81,8 +81,10 @@ def open_dataset(name: str, base: Path = Path(), training: bool = False) -> Data
         keys = [key for key in keys if key.isdecimal() and int(key) in numbers]
     pairs = [Pair(images[key], labels[key]) for key in keys if key in images and key in labels]
     if not pairs:
-        found = ", ".join(f"{len(files)} {what}" + "".join(f" such as {path.name}" for path in list(files.values())[:1])
-                          for what, files in (("images", images), ("label files", labels)))  # fmt: skip
+        found = ", ".join(
+            f"{len(files)} {what}" + "".join(f" such as {path.name}" for path in list(files.values())[:1])
+            for what, files in (("images", images), ("label files", labels))
+        )
         raise InformerError(f"{name}: no image of split {split!r} has a label file of the same name. Found {found}.")
     unpaired = [images.get(key) or labels[key] for key in keys if (key in images) != (key in labels)]
     classes, label_set = (None, layout.label_set) if layout.label_set else read_class_list(_class_list(name, root))

@@ -75,7 +75,8 @@ class Mixture:
             except InformerError as error:
                 log.warning("%s It was sound at the start; taking another frame.", error)
                 continue
-            pixels = self.size[0] * self.size[1] * rng.uniform(*sorted(self.augmentation.scale)) ** 2
+            scales = self.augmentation.scale
+            pixels = self.size[0] * self.size[1] * rng.uniform(min(scales), max(scales)) ** 2
             return *random_crop(frame.image, lookup[frame.labels], crop, pixels, focus, rng), focus
         raise InformerError(f"{dataset.name} can no longer be read. Restore it and run the same command to resume.")
 

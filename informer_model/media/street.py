@@ -11,6 +11,7 @@ from functools import partial
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from informer_model.data.images import Pixels
 
@@ -22,7 +23,7 @@ _STEP, _NEAREST = 0.55, 0.8
 _KERB, _FACADE = 5.0, 9.0
 
 Point = tuple[float, float, float]
-Shade = Sequence[float]
+Shade = Sequence[float] | NDArray[np.floating]
 
 
 class _View:

@@ -20,7 +20,7 @@ class BackboneSettings(Settings):
     kind: Literal["swin", "dinov2"] = "swin"
     source: str = "microsoft/swin-base-patch4-window12-384-in22k"  # hub name or folder of the initial weights
     frozen: bool = False
-    drop_path: float = Field(0.0, ge=0, lt=1)
+    drop_path: float = Field(default=0.0, ge=0, lt=1)
     # DINOv2 only: the blocks, from 1, that stand in for the four stages. By default they spread over the depth.
     blocks: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt] | None = None
     low_rank: NonNegativeInt = 0

@@ -15,7 +15,7 @@ from informer_model.network.query_decoder import Prediction
 
 
 def pick_labels(prediction: Prediction, ids: Tensor, shape: tuple[int, int]) -> tuple[Tensor, Tensor]:
-    """Class ids and confidence as uint8 [batch, *shape]. `ids` are floats, the one type that TensorRT casts to uint8."""
+    """Class ids and confidence as uint8 [batch, *shape]. `ids` are floats: TensorRT casts only those to uint8."""
     scores = prediction.scores()  # mixed before upsampling: there are fewer classes than queries
     if prediction.class_logits is not None:
         # Where several queries claim a pixel, the confidence is the winner's share of their votes.

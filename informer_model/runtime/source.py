@@ -6,15 +6,17 @@ import hashlib
 import logging
 from functools import cached_property
 from pathlib import Path
-
-import onnx
+from typing import TYPE_CHECKING
 
 from informer_model.errors import InformerError
 from informer_model.files import sha256
 from informer_model.model_info import ModelInfo, locate, read_info
-from informer_model.runtime import cache, onnx_graph
+from informer_model.runtime import cache
 from informer_model.runtime.child import run_child
 from informer_model.sizes import Size, format_size, network_size
+
+if TYPE_CHECKING:  # Imported where a graph is read: the torch back end must work without onnx.
+    import onnx
 
 log = logging.getLogger(__name__)
 # Raise this when the export changes, so that cached graphs and engines are made again.
@@ -28,6 +30,8 @@ class ModelSource:
         self.info: ModelInfo
         self.stored_half = False
         if self.exported:
+            from informer_model.runtime import onnx_graph
+
             graph = onnx_graph.read(self.path)
             self.info, self.stored_half = onnx_graph.info_of(graph, self.path), onnx_graph.is_half(graph)
         else:
@@ -54,6 +58,8 @@ class ModelSource:
 
     def graph(self, size: Size) -> onnx.ModelProto:
         """The graph with deformable attention as plugin nodes, from the cache if this is a folder."""
+        from informer_model.runtime import onnx_graph
+
         if self.exported:
             return onnx_graph.with_plugin(onnx_graph.read(self.path))
 

@@ -28,7 +28,10 @@ class TorchBackend:
         self.device = "cuda" if torch.cuda.is_available() else "cpu"
         reduced = "fp16" if self.device == "cuda" else "bf16" if cpu_has_bf16() else "fp32"
         self.precision = "fp32" if precision == "fp32" else reduced
-        self._labelling = self._load(_kernel_sampler() if self.device == "cuda" else None)
+        try:
+            self._labelling = self._load(_kernel_sampler() if self.device == "cuda" else None)
+        except RuntimeError as error:
+            raise BackendError(f"torch cannot load the model ({reason(error)}). Check the free memory.") from None
 
     def _load(self, sampler: Sampler | None) -> Labelling:
         labelling = Labelling(load_network(self._source.path, self._source.info), self._source.info.classes, sampler)

@@ -51,8 +51,8 @@ class LossSettings(Settings):
     dice_weight: NonNegativeFloat = 5.0
     no_object_weight: PositiveFloat = 0.1
     points: PositiveInt = 12544
-    oversample: float = Field(3.0, ge=1)
-    uncertain_share: float = Field(0.75, ge=0, le=1)
+    oversample: float = Field(default=3.0, ge=1)
+    uncertain_share: float = Field(default=0.75, ge=0, le=1)
 
 
 class Scoring(Settings):
@@ -66,7 +66,7 @@ class TrainConfig(Settings):
     data_root: Path = Path()
     data: list[str] = Field(min_length=1)
     mix: list[PositiveFloat] | None = None  # how often each set is drawn; by default, by its size
-    holdout: float = Field(0.0, ge=0, le=0.5)  # the last share of each set is scored, not trained on
+    holdout: float = Field(default=0.0, ge=0, le=0.5)  # the last share of each set is scored, not trained on
     classes: list[str] | None = None  # by default a folder's own, or else the 19 of Cityscapes
     init: str | None = None  # a model to fine-tune
     architecture: Architecture = Architecture()
@@ -122,7 +122,7 @@ def _override(text: str) -> dict[str, Any]:
     if not equals or not key:
         raise InformerError(f"{text!r} is not key=value, as in optimize.steps=100.")
     try:
-        value = source if key in ("out", "data_root", "licence") else yaml.safe_load(source)
+        value: Any = source if key in ("out", "data_root", "licence") else yaml.safe_load(source)
     except yaml.YAMLError as error:
         raise InformerError(f"The value in {text!r} is not valid YAML: {reason(error)}.") from None
     if key in ("data", "score.data") and isinstance(value, str):

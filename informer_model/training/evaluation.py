@@ -66,7 +66,7 @@ def _draw(segmenter: Segmenter, dataset: Dataset, scorer: Scorer, pair: Pair, pa
     classes = {item.name: item for item in dataset.own_classes or CITYSCAPES.values()}
     ids = np.full(256, IGNORE, np.uint8)
     ids[: len(dataset.label_set.meanings)] = [classes[meaning[0]].id for meaning in dataset.label_set.meanings]
-    errors = np.where(scorer.errors(truth, predicted)[..., None], np.uint8((255, 0, 0)), image // 2)
+    errors = np.where(scorer.errors(truth, predicted)[..., None], np.array((255, 0, 0), np.uint8), image // 2)
     below = Painter(list(classes.values())).color(ids[truth]), Painter(segmenter.classes).color(predicted)
     write_image(path, np.vstack((np.hstack((image, errors)), np.hstack(below))))
 

@@ -6,7 +6,7 @@ import struct
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 import yaml
 from rosbags import interfaces as ros
@@ -17,7 +17,7 @@ from informer_model.files import write_text
 from informer_model.media.bags.reader import scan_mcap
 from informer_model.media.bags.types import typestore
 
-_METADATA_VERSION = 8  # Humble cannot read the QoS entries of version 9.
+_METADATA_VERSION: Final = 8  # Humble cannot read the QoS entries of version 9.
 _FOREVER = ros.QosTime(9223372036, 854775807)
 _LATCHED = ros.Qos(
     ros.QosHistory.KEEP_LAST,

@@ -14,6 +14,7 @@ from informer_model.runtime.cpu.library import ops
 
 # Zeros around each map. A sample outside is clamped into them, and needs no mask.
 BORDER = 2
+_FAR = 4096
 
 
 def _floats(values: Any) -> Any:
@@ -57,7 +58,9 @@ def deformable_attention(node: Any) -> list[Any]:
     for axis, lengths in enumerate(shapes.T[::-1]):  # x, then y
         centres = np.concatenate([(np.indices(shape)[1 - axis].ravel() + 0.5) / shape[1 - axis] for shape in shapes])
         whole, part = np.divmod(centres[:, None] * lengths - 0.5, 1)
-        position = ops.add(_reshape(steps.output(axis), tokens, -1), _floats(per_column(part)))
+        step = _reshape(steps.output(axis), tokens, -1)
+        step = ops.select(ops.less(ops.absolute(step), _floats(_FAR)), step, _floats(_FAR))  # NaN fails too
+        position = ops.add(step, _floats(per_column(part)))
         floor = ops.floor(position)
         fractions.append(ops.subtract(position, floor))
         cell = ops.add(ops.convert(floor, "i32"), _integers(per_column(whole + BORDER)))

@@ -4,13 +4,12 @@
 // load of up to 16 bytes, and neighbouring threads fetch the rest of that row. Softmax, positions and sums are FP32.
 //
 // source.py defines HALF, BATCH, HEADS, DEPTH, POINTS, LANES and each level's HEIGHT_n and WIDTH_n.
-// Nothing is included on the device, so NVRTC needs no header files.
+// It includes nothing, so NVRTC needs no header files. A host build passes -include math.h.
 
 #ifdef __CUDACC__
 #define INLINE static __device__ __forceinline__
 #define UNROLL _Pragma("unroll")
 #else
-#include <math.h>
 #define INLINE static inline
 #define UNROLL
 #endif
@@ -43,6 +42,7 @@ struct alignas(sizeof(Scalar) * 2) Offset { Scalar x, y; };
 INLINE int start_of(int level) { return level == 0 ? 0 : level == 1 ? START_1 : START_2; }
 INLINE int height_of(int level) { return level == 0 ? HEIGHT_0 : level == 1 ? HEIGHT_1 : HEIGHT_2; }
 INLINE int width_of(int level) { return level == 0 ? WIDTH_0 : level == 1 ? WIDTH_1 : WIDTH_2; }
+INLINE int inside(int index, int length) { return index < 0 ? 0 : index < length ? index : length - 1; }
 
 INLINE void attend(int thread, const Channels* __restrict__ value, const Offset* __restrict__ offsets,
                    const Scalar* __restrict__ logits, Channels* __restrict__ output) {
@@ -66,17 +66,16 @@ INLINE void attend(int thread, const Channels* __restrict__ value, const Offset*
       const float weight = expf(widen(logits[level * POINTS + point]) - peak);
       total_weight += weight;
       const Offset offset = offsets[level * POINTS + point];
-      const float x = centre_x * width - 0.5f + widen(offset.x);
-      const float y = centre_y * height - 0.5f + widen(offset.y);
-      // NaN fails this test too, so no position can become a wild address.
-      if (!(x > -1.0f && y > -1.0f && x < width && y < height)) continue;
+      // Clamped, not branched on, so that the loads overlap. NaN becomes -1, where every corner counts for nothing.
+      const float x = fminf(fmaxf(centre_x * width - 0.5f + widen(offset.x), -1.0f), width);
+      const float y = fminf(fmaxf(centre_y * height - 0.5f + widen(offset.y), -1.0f), height);
       const int left = (int)floorf(x), top = (int)floorf(y);
       const float rightward = x - left, downward = y - top;
       UNROLL for (int corner = 0; corner < 4; ++corner) {
-        const int column = left + corner % 2, row = top + corner / 2;
-        if (column < 0 || row < 0 || column >= width || row >= height) continue;
-        const float share = weight * (corner % 2 ? rightward : 1.0f - rightward)
-                                   * (corner / 2 ? downward : 1.0f - downward);
+        const int column = inside(left + corner % 2, width), row = inside(top + corner / 2, height);
+        const float across = column != left + corner % 2 ? 0.0f : corner % 2 ? rightward : 1.0f - rightward;
+        const float down = row != top + corner / 2 ? 0.0f : corner / 2 ? downward : 1.0f - downward;
+        const float share = weight * across * down;
         const Channels tap = value[(start_of(level) + row * width + column) * ROW];
         UNROLL for (int lane = 0; lane < LANES; ++lane) sum[lane] += share * widen(tap.lane[lane]);
       }

@@ -48,6 +48,11 @@ class Problem:
     def blocks(self) -> int:
         return math.ceil(self.batch * self.tokens * self.heads * (self.depth // self.lanes) / BLOCK_THREADS)
 
+    @classmethod
+    def smallest(cls) -> Problem:
+        """For finding out early whether the kernel compiles and loads."""
+        return cls(True, 1, 1, 8, 1, ((1, 1),) * 3)
+
     def source(self) -> str:
         macros = {
             name.upper(): int(getattr(self, name)) for name in ("half", "batch", "heads", "depth", "points", "lanes")

@@ -44,22 +44,25 @@ class KernelSampler:
 
     def __init__(self) -> None:
         self._functions: dict[Problem, Any] = {}
-        # Find out now, while there is still another choice, whether NVRTC is there and knows this GPU.
-        compile_kernel(Problem(True, 1, 1, 8, 1, ((1, 1),) * 3), torch.cuda.get_device_capability())
+        # Find out now, while there is still another choice, whether NVRTC and the driver suit each other.
+        torch.zeros(1, device="cuda")  # makes torch's context current
+        self._function(Problem.smallest())
+
+    def _function(self, problem: Problem) -> Any:
+        if problem not in self._functions:
+            module = _checked(driver.cuModuleLoadData(compile_kernel(problem, torch.cuda.get_device_capability())))
+            self._functions[problem] = _checked(driver.cuModuleGetFunction(module, KERNEL_NAME.encode()))
+        return self._functions[problem]
 
     def __call__(self, value: Tensor, offsets: Tensor, logits: Tensor, shapes: Sequence[Shape]) -> Tensor:
         if not value.is_cuda or value.dtype not in (torch.float16, torch.float32):
             raise BackendError(f"The kernel takes FP16 or FP32 on a GPU, not {value.dtype} on {value.device}.")
         problem = Problem.of(value.dtype == torch.float16, value.shape, offsets.shape, shapes)
-        if problem not in self._functions:
-            code = compile_kernel(problem, torch.cuda.get_device_capability(value.device))
-            module = _checked(driver.cuModuleLoadData(code))
-            self._functions[problem] = _checked(driver.cuModuleGetFunction(module, KERNEL_NAME.encode()))
         tensors = [tensor.to(value.dtype).contiguous() for tensor in (value, offsets, logits)]
         tensors.append(torch.empty_like(tensors[0]))
         pointers = np.array([tensor.data_ptr() for tensor in tensors], np.uint64)
         arguments = np.array([pointers.ctypes.data + 8 * index for index in range(len(tensors))], np.uint64)
         stream = driver.CUstream(torch.cuda.current_stream(value.device).cuda_stream)
         grid, block = (problem.blocks, 1, 1), (BLOCK_THREADS, 1, 1)
-        _checked(driver.cuLaunchKernel(self._functions[problem], *grid, *block, 0, stream, arguments.ctypes.data, 0))
+        _checked(driver.cuLaunchKernel(self._function(problem), *grid, *block, 0, stream, arguments.ctypes.data, 0))
         return tensors[-1].flatten(2)

@@ -58,11 +58,14 @@ class TensorRTBackend:
         timings.parent.mkdir(parents=True, exist_ok=True)
         with gpu().current():
             plan = build_plan(to_half(graph) if self.precision == "fp16" else graph, timings, gpu().stream.handle)
+        self.check(EngineRunner(plan), size, frames)
+        store.write_plan(path, plan)
+
+    def check(self, engine: Runner, size: Size, frames: Sequence[Pixels]) -> None:
         reference = CpuBackend(self._source, "fp32").prepare(size)
         resized = [resize_image(frame, size) for frame in frames]
-        agreement = store.check_agreement(EngineRunner(plan), reference, resized, self.precision)
+        agreement = store.check_agreement(engine, reference, resized, self.precision)
         log.info("The engine agrees with the reference on %.2f%% of pixels.", 100 * agreement)
-        store.write_plan(path, plan)
 
 
 def load_engine(path: Path) -> EngineRunner:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 import threading
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ class BuildProgress(trt.IProgressMonitor):
         self._bars: dict[str, Any] = {}
         self._outermost: set[str] = set()
         self._lock = threading.Lock()
+        self.interrupted = False
 
     def phase_start(self, phase_name: str, parent_phase: str | None, num_steps: int) -> None:
         with self._lock:
@@ -35,7 +37,7 @@ class BuildProgress(trt.IProgressMonitor):
         with self._lock:
             if (bar := self._bars.get(phase_name)) is not None:
                 bar.update(step + 1 - bar.n)
-        return True
+        return not self.interrupted
 
     def phase_finish(self, phase_name: str) -> None:
         with self._lock:
@@ -44,7 +46,7 @@ class BuildProgress(trt.IProgressMonitor):
 
 
 def build_plan(graph: onnx.ModelProto, timing_cache: Path | None = None, stream: int | None = None) -> bytes:
-    """The graph's own types are the engine's."""
+    """The graph's own types are the engine's. Call it on the main thread."""
     plugin.register()
     builder = trt.Builder(LOGGER)
     network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
@@ -54,7 +56,7 @@ def build_plan(graph: onnx.ModelProto, timing_cache: Path | None = None, stream:
         raise BackendError(f"TensorRT {trt.__version__} cannot parse the graph ({cause}). Export it again.")
 
     config = builder.create_builder_config()
-    config.progress_monitor = progress = BuildProgress()  # noqa: F841  (the config does not keep it alive)
+    config.progress_monitor = progress = BuildProgress()
     config.max_aux_streams = 0  # The plugin can launch on our own stream alone.
     if hasattr(trt.BuilderFlag, "TF32"):
         config.clear_flag(trt.BuilderFlag.TF32)  # FP32 is the way out when FP16 fails, so it must be exact.
@@ -65,7 +67,14 @@ def build_plan(graph: onnx.ModelProto, timing_cache: Path | None = None, stream:
         if timings is None or not config.set_timing_cache(timings, ignore_mismatch=False):
             timings = config.create_timing_cache(b"")
             config.set_timing_cache(timings, ignore_mismatch=False)
-    plan = builder.build_serialized_network(network, config)
+    # TensorRT would swallow a KeyboardInterrupt in a callback, so Ctrl-C asks it to stop instead.
+    usual = signal.signal(signal.SIGINT, lambda *_: setattr(progress, "interrupted", True))
+    try:
+        plan = builder.build_serialized_network(network, config)
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    if progress.interrupted:
+        raise KeyboardInterrupt
     if plan is None:
         raise BackendError(
             "TensorRT could not build the engine; its log is above. Try a smaller size or precision fp32."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -23,8 +24,13 @@ class Gpu:
         # The primary context is the one that TensorRT and torch use too.
         self._context = device.retain_primary_context()
         self._kernels: dict[Problem, Any] = {}
+        # A service's PATH, and JetPack's, often lack the toolkit.
+        self._nvcc = shutil.which("nvcc") or shutil.which("nvcc", path="/usr/local/cuda/bin")
+        if not self._nvcc:
+            raise BackendError("pycuda compiles our kernel with nvcc, which is missing. Put the CUDA toolkit on PATH.")
         with self.current():
             self.stream = cuda.Stream()
+        self.compile(Problem.smallest())  # Inside a callback, TensorRT would swallow the compiler's error.
 
     @contextmanager
     def current(self) -> Iterator[None]:
@@ -41,9 +47,11 @@ class Gpu:
 
     def compile(self, problem: Problem) -> None:
         if problem not in self._kernels:
+            folder = disk_cache.folder() / "kernels"
+            folder.mkdir(parents=True, exist_ok=True)
             with self.current():
                 module = SourceModule(
-                    problem.source(), options=["-std=c++17"], no_extern_c=True, cache_dir=str(disk_cache.folder())
+                    problem.source(), self._nvcc, ["-std=c++17"], no_extern_c=True, cache_dir=str(folder)
                 )
                 self._kernels[problem] = module.get_function(KERNEL_NAME).prepare("PPPP")
 
@@ -64,5 +72,5 @@ class Gpu:
 def gpu() -> Gpu:
     try:
         return Gpu()
-    except cuda.Error as error:
-        raise BackendError(f"pycuda cannot open the GPU ({reason(error)}). Check the driver.") from None
+    except (cuda.Error, OSError) as error:
+        raise BackendError(f"pycuda cannot start ({reason(error)}). Check the driver and INFORMER_CACHE.") from None

@@ -44,3 +44,9 @@ class EngineRunner:
             stream.synchronize()
         labels, confidence = (self._host[name][0] for name in OUTPUTS)
         return labels, confidence
+
+    def __del__(self) -> None:
+        # On another thread than the one that allocated, pycuda frees memory only if its context is current.
+        if hasattr(self, "_device"):
+            with self._gpu.current():
+                del self._context, self._host, self._device

@@ -103,7 +103,7 @@ class Creator(trt.IPluginCreatorV3One):
 
 @cache
 def register() -> Creator:
-    """The registry does not own the creator, so the cache here keeps it alive."""
+    """Cached, because a second registration fails."""
     creator = Creator()
     if not trt.get_plugin_registry().register_creator(creator, PLUGIN_NAMESPACE):
         raise BackendError(f"TensorRT refused to register {PLUGIN_NAME}. Unload any other plugin of that name.")

@@ -1,0 +1,78 @@
+PYTHON ?= python3
+PYTHON310 ?= python3.10
+BIN := .venv/bin
+INSTALL := -m pip install --quiet --disable-pip-version-check
+DATA ?= data
+
+# These reach commands through the environment, so that any file name stays a file name.
+override INPUT := $(value INPUT)
+override MODEL := $(or $(value MODEL),starter)
+override DATA := $(value DATA)
+export INPUT TOPIC MODEL DATA
+export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
+# A sourced ROS installation would mix its libraries with the wheels in .venv.
+unexport PYTHONPATH AMENT_PREFIX_PATH ROS_DISTRO RMW_IMPLEMENTATION
+# Training on a CPU frees and takes the same large blocks at every step. Keeping them saves the page faults.
+KEEP_MEMORY := MALLOC_MMAP_THRESHOLD_=4000000000 MALLOC_TRIM_THRESHOLD_=16000000000
+
+.PHONY: demo test lint test-gpu benchmark soak compat starter ablation
+
+demo: .venv/.demo
+	@$(BIN)/python -m informer_ros.demo --model="$$MODEL" --topic="$$TOPIC" -- "$$INPUT"
+
+test: lint
+	$(BIN)/pytest
+
+lint: .venv/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+test-gpu: .venv/.test
+	$(BIN)/python -c "from informer_model.runtime.backend import has_gpu; has_gpu() or exit('No NVIDIA GPU was found.')"
+	$(BIN)/pytest -m gpu
+
+benchmark: .venv/.demo
+	$(BIN)/informer benchmark
+	$(BIN)/informer benchmark --model "$$MODEL"
+	$(BIN)/python -m informer_ros.benchmark --model "$$MODEL"
+	$(BIN)/python -m informer_model.benchmark.logs --model "$$MODEL" $${INPUT:+"$$INPUT"}
+
+soak: .venv/.demo
+	$(BIN)/python -m informer_ros.benchmark --model "$$MODEL" --trials soak --seconds 1200
+
+starter: .venv/.demo
+	$(KEEP_MEMORY) OMP_NUM_THREADS=1 $(BIN)/torchrun --nproc-per-node 2 --master-addr 127.0.0.1 \
+		-m informer_model train starter data_root="$$DATA"
+
+ablation: .venv/.demo
+	$(KEEP_MEMORY) $(BIN)/informer ablation data_root="$$DATA"
+
+# Neither environment has torch: both run a model that .venv has exported, as a vehicle does.
+VEHICLE := av filelock mcap onnx opencv-python-headless openvino pillow pydantic pyyaml rosbags scipy tqdm typer pytest
+compat: export INFORMER_TOY_ONNX := $(CURDIR)/.venv/toy.onnx
+compat: .venv/.test .venv-kilted/.ready .venv-humble/.ready
+	PYTHONPATH=test $(BIN)/python -m support.toy "$$INFORMER_TOY_ONNX"
+	.venv-kilted/bin/pytest test/ros
+	.venv-humble/bin/pytest test/model/media test/model/batch/test_pictures.py test/ros/test_ground.py
+
+.venv-kilted/.ready: Makefile constraints.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python $(INSTALL) -c constraints.txt $(VEHICLE) \
+		$(addprefix ros-kilted-,'rclpy[fastrtps]' sensor-msgs diagnostic-msgs nav-msgs)
+	touch $@
+
+.venv-humble/.ready: Makefile
+	$(PYTHON310) -m venv $(@D)
+	$(@D)/bin/python $(INSTALL) $(VEHICLE) 'numpy==1.21.*' 'opencv-python-headless==4.5.*'
+	touch $@
+
+.venv/.demo: setup.py constraints.txt
+	@echo "Setting up .venv. The first time, this takes a few minutes."
+	$(PYTHON) -m venv .venv
+	$(BIN)/python $(INSTALL) -c constraints.txt -e '.[ros]'
+	@touch $@
+
+.venv/.test: .venv/.demo
+	$(BIN)/python $(INSTALL) -c constraints.txt -e '.[ros,test]'
+	@touch $@

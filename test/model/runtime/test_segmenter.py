@@ -1,0 +1,141 @@
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import onnx
+import pytest
+
+from informer_model import InformerError, Segmenter
+from informer_model.errors import BackendError
+from informer_model.runtime import cache, segmenter, source
+from informer_model.runtime.cpu.library import ov
+from support.commands import informer, python, refused
+from support.scenes import scene
+
+IMAGE, LABELS = scene(50, (640, 480))
+
+
+def agreement(first, second):
+    return np.mean(first.labels == second.labels)
+
+
+@pytest.mark.parametrize(
+    ("backend", "precision", "least"), [("cpu", "fp32", 0.999), ("cpu", "half", 0.99), ("torch", "half", 0.99)]
+)
+def test_back_ends_agree(toy_model, backend, precision, least):
+    expected, result = (
+        Segmenter.load(toy_model, "torch", precision="fp32")(IMAGE),
+        Segmenter.load(toy_model, backend, precision=precision)(IMAGE),
+    )
+    assert agreement(result, expected) >= least and np.mean(result.labels == LABELS) > 0.95
+    assert result.labels.dtype == result.confidence.dtype == np.uint8 and result.confidence.shape == LABELS.shape
+    assert np.abs(result.confidence.astype(int) - expected.confidence).mean() < 2
+
+
+def test_they_agree_on_a_swin_model_with_matched_queries(imported_model):
+    torch, cpu = (Segmenter.load(imported_model, backend, (160, 96), "fp32")(IMAGE) for backend in ("torch", "cpu"))
+    assert agreement(cpu, torch) >= 0.999 and len(np.unique(torch.labels)) > 1
+    assert np.abs(cpu.confidence.astype(int) - torch.confidence).max() <= 1
+
+
+@pytest.mark.parametrize("flags", [[], ["--plugin"], ["--precision", "half"], ["--precision", "half", "--plugin"]])
+def test_every_kind_of_export_carries_its_classes_and_loads_as_a_model(toy_model, tmp_path, flags):
+    path, frame = tmp_path / "model.onnx", scene(51)[0]
+    assert informer("export", "--model", toy_model, "--out", path, *flags) == 0
+    exported, original = (
+        Segmenter.load(path, "cpu", precision="fp32"),
+        Segmenter.load(toy_model, "torch", precision="fp32"),
+    )
+    least = 0.99 if "half" in flags else 0.999
+    assert exported.classes == original.classes and agreement(exported(frame), original(frame)) >= least
+    graph = onnx.load(path)
+    onnx.checker.check_model(graph, full_check="--plugin" not in flags)
+    assert any(node.domain for node in graph.graph.node) == ("--plugin" in flags)
+    if "--plugin" not in flags:  # It must also run without any code of ours.
+        plain = ov.Core().compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(frame[None])
+        assert np.mean(plain["labels"][0] == original(frame).labels) >= least
+    assert "already exists" in refused("export", "--model", toy_model, "--out", path)
+
+
+def test_a_later_start_imports_neither_torch_nor_telemetry(toy_model):
+    Segmenter.load(toy_model, "cpu")
+    script = (
+        "import sys, informer_model; informer_model.Segmenter.load(sys.argv[1], 'cpu'); "
+        "print([sys.modules.get(name) for name in sys.argv[2:]])"
+    )
+    assert python("-c", script, toy_model, "torch", "transformers", "openvino_telemetry") == (0, "[None, None, None]\n")
+
+
+def test_only_the_first_start_exports_and_a_cut_off_graph_is_made_again(toy_model, tmp_path, monkeypatch):
+    exports = []
+    monkeypatch.setenv("INFORMER_CACHE", str(tmp_path))
+    monkeypatch.setattr(source, "run_child", lambda *arguments: exports.append(informer(*arguments)))
+    first = Segmenter.load(toy_model, "cpu")(IMAGE)
+    Segmenter.load(shutil.copytree(toy_model, tmp_path / "moved"), "cpu")
+    assert exports == [0]
+    graph = next(tmp_path.glob("*.onnx"))
+    graph.write_bytes(graph.read_bytes()[:5000])
+    assert agreement(Segmenter.load(toy_model, "cpu")(IMAGE), first) == 1 and exports == [0, 0]
+
+
+def test_users_of_one_cache_make_an_entry_once(tmp_path, monkeypatch):
+    monkeypatch.setenv("INFORMER_CACHE", str(tmp_path))
+    made = []
+
+    def fetch(_):
+        return cache.fetch("entry", lambda path: made.append(path.write_text("whole")), lambda path: path.read_text())
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(fetch, range(8))) == ["whole"] * 8 and len(made) == 1
+
+
+def test_auto_says_why_it_takes_the_next_back_end(toy_model, monkeypatch, caplog):
+    def crash(*_):
+        raise BackendError("the exporter crashed")
+
+    monkeypatch.setattr(segmenter, "has_gpu", lambda: False)
+    monkeypatch.setattr(source, "run_child", crash)
+    assert Segmenter.load(toy_model, size=84).backend == "torch" and "the exporter crashed" in caplog.text
+
+
+def test_results_are_the_callers_own_and_any_view_of_an_array_will_do(toy_onnx):
+    model, (frame, _) = Segmenter.load(toy_onnx), scene(1)
+    first = model(frame)
+    kept = first.labels.copy()
+    assert agreement(model(frame[::-1]), model(frame[::-1].copy())) == 1
+    assert np.array_equal(first.labels, kept) and model(frame[:1, :1]).labels.shape == (1, 1)
+
+
+@pytest.mark.parametrize(
+    "frame", [IMAGE[..., 0], IMAGE / 255, IMAGE[:0], "frame.png", np.broadcast_to(np.uint8(0), (9000, 9000, 3))]
+)
+def test_a_bad_frame_is_refused(toy_onnx, frame):
+    with pytest.raises(InformerError, match="frame"):
+        Segmenter.load(toy_onnx)(frame)
+
+
+def test_bad_settings_are_refused(toy_onnx, tmp_path):
+    (tmp_path / "cut.onnx").write_bytes(toy_onnx.read_bytes()[:9000])
+    (tmp_path / "empty.onnx").touch()
+    for settings, cause in (
+        ({"backend": "gpu"}, "not one of auto"),
+        ({"backend": "torch"}, "needs a model folder"),
+        ({"size": "448x336"}, "one size 224x168"),
+        ({"model": tmp_path / "cut.onnx"}, "cut off"),
+        ({"model": tmp_path / "empty.onnx"}, "no whole INFormer export"),
+    ):
+        with pytest.raises(InformerError, match=cause):
+            Segmenter.load(**{"model": toy_onnx} | settings)
+
+
+def test_the_benchmark_reports_each_back_end_that_can_run(toy_onnx, tmp_path, capsys):
+    assert (
+        informer(
+            "benchmark", "--model", toy_onnx, "--precision", "fp32", "--frames", 3, "--json", tmp_path / "rows.json"
+        )
+        == 0
+    )
+    row = next(row for row in json.loads((tmp_path / "rows.json").read_text()) if row["backend"] == "cpu")
+    assert row["p99_ms"] >= row["median_ms"] > 0 and row["peak_memory_mb"] > 0
+    assert "Left out: The torch back end needs a model folder" in capsys.readouterr().err

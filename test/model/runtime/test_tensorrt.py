@@ -1,0 +1,174 @@
+"""What NVIDIA's real parser and builder can check without a GPU."""
+
+import os
+from types import SimpleNamespace
+
+import numpy as np
+import onnx
+import pytest
+
+from informer_model import Segmenter
+from informer_model.errors import BackendError
+from informer_model.runtime import cache, segmenter
+from informer_model.runtime.backend import has_gpu
+from informer_model.runtime.tensorrt import store
+from support.commands import informer, python, refused
+from support.needs import need_module
+from support.scenes import scene
+
+RTX = {"INFORMER_TENSORRT": "rtx"}
+BUILD = """
+import logging, sys, onnx
+from informer_model.runtime.tensorrt import builder, plugin
+logging.getLogger("informer_model").setLevel(logging.INFO)
+create = plugin.Creator.create_plugin
+def announce(*arguments):
+    made = create(*arguments)
+    print("created", made.plugin_name, made.shapes.tolist(), flush=True)
+    return made
+plugin.Creator.create_plugin = announce
+for path in sys.argv[1:]:
+    print("built", len(builder.build_plan(onnx.load(path))) > 10000, flush=True)
+"""
+
+
+def export(model, path, *flags):
+    assert informer("export", "--model", model, "--out", path, "--size", "224x112", *flags) == 0
+    return path
+
+
+@pytest.fixture
+def plugin(monkeypatch):
+    need_module("tensorrt_rtx")
+    if has_gpu():
+        pytest.skip("with a GPU, this process keeps the real TensorRT for the gpu tests")
+    monkeypatch.setenv("INFORMER_TENSORRT", "rtx")
+    from informer_model.runtime.tensorrt import plugin
+
+    return plugin
+
+
+@pytest.mark.parametrize("model", ["toy_model", "imported_model"])
+def test_graphs_without_the_plugin_build_in_both_precisions(request, tmp_path, model):
+    need_module("tensorrt_rtx")
+    folder = request.getfixturevalue(model)
+    paths = [export(folder, tmp_path / f"{precision}.onnx", "--precision", precision) for precision in ("fp32", "half")]
+    status, output = python("-c", BUILD, *paths, env=RTX)
+    assert status == 0 and output.count("built True") == 2, output
+
+
+@pytest.mark.parametrize("precision", ["fp32", "half"])
+def test_the_parser_finds_and_creates_our_plugin(toy_model, tmp_path, precision):
+    need_module("tensorrt_rtx")
+    # tensorrt-rtx aborts once it has the plugin, so the exit status says nothing.
+    _, output = python(
+        "-c", BUILD, export(toy_model, tmp_path / "plugin.onnx", "--plugin", "--precision", precision), env=RTX
+    )
+    assert "created InformerDeformableAttention [4, 8, 8, 16, 16, 32]" in output, output
+
+
+def test_a_half_graph_keeps_norms_and_positions_in_fp32(toy_model, tmp_path):
+    graph = onnx.shape_inference.infer_shapes(
+        onnx.load(export(toy_model, tmp_path / "half.onnx", "--precision", "half"))
+    ).graph
+    types = {item.name: item.type.tensor_type.elem_type for item in graph.value_info}
+
+    def seen(operator, position):
+        return {types[node.input[position]] for node in graph.node if node.op_type == operator}
+
+    assert (
+        seen("LayerNormalization", 0)
+        == seen("InstanceNormalization", 0)
+        == seen("GridSample", 1)
+        == {onnx.TensorProto.FLOAT}
+    )
+    assert seen("Conv", 0) == {onnx.TensorProto.FLOAT16}
+
+
+def test_the_plugin_survives_cloning_and_serialization(plugin):
+    trt, original = plugin.trt, plugin.DeformableAttentionPlugin([1, 2, 2, 4, 4, 8])
+    restored = plugin.register().create_plugin("node", original.get_fields_to_serialize(), trt.TensorRTPhase.RUNTIME)
+    for copy in (original.clone(), original.attach_to_context(None), restored):
+        assert copy is not original and copy.shapes.tolist() == [1, 2, 2, 4, 4, 8]
+        assert (copy.plugin_name, copy.plugin_namespace, copy.num_outputs) == (original.plugin_name, "informer", 1)
+        assert copy.get_capability_interface(trt.PluginCapabilityType.BUILD) is copy
+
+
+def test_the_plugins_types_and_shapes(plugin):
+    trt, instance = plugin.trt, plugin.DeformableAttentionPlugin([1, 2, 2, 4, 4, 8])
+
+    def described(type, dims=(), format=trt.TensorFormat.LINEAR):
+        tensor = trt.DynamicPluginTensorDesc()
+        tensor.desc.type, tensor.desc.format, tensor.desc.dims = type, format, trt.Dims(list(dims))
+        return tensor
+
+    half, full = described(trt.float16), described(trt.float32)
+    assert instance.get_output_data_types([trt.float16] * 3) == [trt.float16]
+    assert all(
+        instance.supports_format_combination(position, [kind] * 4, 3) for position in range(4) for kind in (half, full)
+    )
+    for odd in (full, described(trt.int32), described(trt.float16, format=trt.TensorFormat.CHW2)):
+        assert not instance.supports_format_combination(1, [half, odd], 3)
+    problem = instance.problem([described(trt.float16, dims).desc for dims in ((1, 42, 8, 32), (1, 42, 8, 3, 4, 2))])
+    assert (problem.half, problem.lanes, problem.points, problem.blocks) == (True, 8, 4, 6)
+
+    # Only a running builder makes an expression builder. So hand in TensorRT's own expressions, and note the request.
+    batch, tokens, heads, depth, product = (trt.IDimensionExpr.__new__(trt.IDimensionExpr) for _ in range(5))
+    asked = []
+    recorder = SimpleNamespace(operation=lambda *arguments: asked.append(arguments) or product)
+    (shape,) = instance.get_output_shapes([[batch, tokens, heads, depth]], [], recorder)
+    assert len(shape) == 3 and asked == [(trt.DimensionOperation.PROD, heads, depth)]
+
+
+def test_engines_are_cached_by_all_that_they_depend_on():
+    base = ["a" * 64, (64, 32), "fp16", "NVIDIA H100/PCIe-sm90", "10.3.0"]
+    others = ["b" * 64, (32, 64), "fp32", "Orin-sm87", "11.0.0"]
+    names = {store.engine_name(*base[:index], *others[index : index + 1], *base[index + 1 :]) for index in range(6)}
+    assert len(names) == 6 and not any(os.sep in name for name in names)
+
+
+def test_a_truncated_engine_is_built_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("INFORMER_CACHE", str(tmp_path))
+    plans = iter((b"first" * 50, b"second"))
+
+    def fetch():
+        return cache.fetch("x.engine", lambda path: store.write_plan(path, next(plans)), store.read_plan)
+
+    assert fetch() == fetch() == b"first" * 50
+    os.truncate(tmp_path / "x.engine", 100)
+    assert fetch() == b"second"
+
+
+def test_an_engine_that_disagrees_is_refused_with_advice():
+    def runner(wrong):
+        return lambda frame: ((np.arange(1000) < wrong).astype(np.uint8), None)
+
+    assert store.check_agreement(runner(10), runner(0), [None], "fp16") == 0.99
+    with pytest.raises(BackendError, match=r"98\.90%.*precision fp32"):
+        store.check_agreement(runner(11), runner(0), [None], "fp16")
+
+
+@pytest.mark.skipif(has_gpu(), reason="shows what happens without a GPU")
+def test_without_tensorrt_auto_says_why_and_goes_on(toy_onnx, monkeypatch, caplog):
+    assert "NVIDIA GPU" in refused("build-engine", "--model", toy_onnx)
+    monkeypatch.setattr(segmenter, "has_gpu", lambda: True)
+    assert Segmenter.load(toy_onnx).backend == "cpu" and "instead of tensorrt" in caplog.text
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("precision", "least"), [("fp32", 0.999), ("half", 0.99)])
+@pytest.mark.parametrize("backend", ["torch", "tensorrt"])
+def test_gpu_back_ends_agree_with_pytorch_on_the_cpu(toy_model, backend, precision, least):
+    import torch
+
+    from informer_model.model_info import read_info
+    from informer_model.network.storage import load_network
+    from informer_model.runtime.labelling import Labelling
+
+    if backend == "tensorrt":
+        pytest.importorskip("tensorrt")
+    info, model = read_info(toy_model), Segmenter.load(toy_model, backend, precision=precision)
+    reference = Labelling(load_network(toy_model, info), info.classes)
+    assert model.device == "cuda"
+    for frame, _ in map(scene, range(3)):  # A graph that replayed its first input would pass on one frame.
+        assert np.mean(model(frame).labels == reference(torch.tensor(frame)[None])[0][0].numpy()) >= least

@@ -1,0 +1,209 @@
+import json
+import shutil
+import socket
+import time
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from informer_model import Segmenter
+from informer_model.model_info import read_info
+from informer_model.training import ablation
+from informer_model.training.config import RECIPES, load_config
+from informer_model.training.loss import SetLoss
+from support.commands import informer, python, refused, start
+from support.models import write_backbone, write_recipe
+from support.scenes import scene
+
+
+def weights(run):
+    return {
+        name: weight
+        for path in sorted((run / "model").rglob("*.safetensors"))
+        for name, weight in load_file(path).items()
+    }
+
+
+def test_a_run_learns_and_leaves_a_whole_model_folder(toy_model, toy_data):
+    image, labels = scene(100)
+    assert np.mean(Segmenter.load(toy_model, "torch")(image).labels == labels) > 0.95
+    info = read_info(toy_model)
+    assert [(score["data"], score["frames"]) for score in info.scores] == [("folder, held out", 2)] and info.scores[0][
+        "miou"
+    ] > 85
+    assert "seed: 0" in (toy_model / "config.yaml").read_text() and "cone" in (toy_model / "README.md").read_text()
+    tags = EventAccumulator(str(toy_model.parent / "tensorboard")).Reload().Tags()
+    assert "loss/dice" in tags["scalars"] and tags["images"]
+    assert "has finished" in refused("train", toy_model.parent / "config.yaml")
+
+
+def test_the_papers_recipe_learns_with_matched_queries(toy_data, tmp_path):
+    recipe = write_recipe(tmp_path, toy_data, "swin", queries=6)
+    assert informer("train", recipe, "optimize={steps: 120, learning_rate: 0.003}", "holdout=0.2") == 0
+    assert read_info(tmp_path / "run/model").scores[0]["miou"] > 60
+
+
+def test_a_killed_run_resumes_to_the_same_weights(toy_data, tmp_path):
+    recipe = write_recipe(tmp_path, toy_data, "swin", queries=4)
+    settings = [
+        "optimize={steps: 16, accumulate: 2, checkpointing: true}",
+        "save_every=3",
+        "architecture.backbone.drop_path=0.2",
+    ]
+    process = start("-m", "informer_model", "train", recipe, *settings)
+    while not (tmp_path / "run/checkpoint.safetensors").exists():
+        assert process.poll() is None, process.stdout.read()
+        time.sleep(0.01)
+    process.kill()
+    process.communicate()
+    assert load_file(tmp_path / "run/checkpoint.safetensors")["steps_done"] < 16
+    assert "other settings (seed)" in refused("train", recipe, *settings, "seed=1")
+    assert informer("train", recipe, *settings, "workers=1") == 0
+    assert informer("train", recipe, *settings, f"out={tmp_path / 'whole'}") == 0
+    torch.testing.assert_close(weights(tmp_path / "run"), weights(tmp_path / "whole"), atol=0, rtol=0)
+
+
+def first_moments(run):
+    return {
+        name: value for name, value in load_file(run / "checkpoint.safetensors").items() if name.startswith("exp_avg/")
+    }
+
+
+def test_two_processes_get_the_gradient_of_one_that_accumulates(toy_data, tmp_path):
+    recipe = write_recipe(tmp_path, toy_data, queries="per_class")
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    launcher = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"]
+    settings = ["optimize={steps: 2, batch: 4, learning_rate: 1.0e-7}"]
+    status, output = python(
+        *launcher,
+        "-m",
+        "informer_model",
+        "train",
+        recipe,
+        *settings,
+        "optimize.accumulate=2",
+        env={"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""},
+    )
+    assert status == 0 and "on 2 x cpu" in output, output
+    assert (
+        informer("train", recipe, *settings, "optimize={accumulate: 4, checkpointing: true}", f"out={tmp_path / 'one'}")
+        == 0
+    )
+    torch.testing.assert_close(first_moments(tmp_path / "run"), first_moments(tmp_path / "one"), atol=2e-5, rtol=1e-2)
+
+
+def test_a_non_finite_loss_costs_one_step(toy_data, tmp_path, monkeypatch, capsys):
+    calls, real = [], SetLoss.__call__
+
+    def poisoned(self, predictions, targets):
+        calls.append(None)
+        return {
+            name: loss * (torch.nan if len(calls) == 2 else 1)
+            for name, loss in real(self, predictions, targets).items()
+        }
+
+    monkeypatch.setattr(SetLoss, "__call__", poisoned)
+    assert informer("train", write_recipe(tmp_path, toy_data, queries=4), "optimize.mixed_precision=true") == 0
+    assert "Step 2 was skipped" in capsys.readouterr().err
+    assert all(weight.isfinite().all() for weight in weights(tmp_path / "run").values())
+
+
+def test_fine_tuning_keeps_what_was_learned_about_classes_that_stay(toy_model, toy_data, tmp_path):
+    data = shutil.copytree(toy_data, tmp_path / "set")
+    (data / "classes.txt").write_text("9 puddle\n5 cone\n1 grass\n0 road\n")
+    settings = [f"init={toy_model}", f"data=folder:{data}", f"out={tmp_path / 'run'}", "workers=0"]
+    assert informer("train", "finetune", *settings, "optimize={steps: 1, batch: 1, learning_rate: 1.0e-9}") == 0
+    iou = read_info(tmp_path / "run/model").scores[0]["iou"]
+    assert list(iou) == ["puddle", "cone", "grass", "road"] and iou["cone"] > 70
+
+
+def test_an_imported_model_is_fine_tuned_with_the_norms_switched_on(imported_model, toy_data, tmp_path):
+    settings = [
+        f"init={imported_model}",
+        f"data=folder:{toy_data}",
+        f"out={tmp_path}",
+        "size=128x96",
+        "augment.crop=96x96",
+    ]
+    assert informer("train", "finetune", *settings, "optimize.steps=1", "architecture.encoder_norm=true") == 0
+    name = "head.pixel_decoder.fuse.weight"
+    torch.testing.assert_close(
+        weights(tmp_path)[name], load_file(imported_model / "weights.safetensors")[name], atol=1e-3, rtol=0
+    )
+    assert len(read_info(tmp_path / "model").classes) == 3
+    assert "does not fit" in refused(
+        "train", "finetune", *settings, "architecture.width=32", f"out={tmp_path / 'other'}"
+    )
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in RECIPES.glob("*.yaml")))
+def test_built_in_recipes_are_valid(name):
+    assert load_config(name, ["data=folder:x"] * (name == "finetune")).out.name == name
+
+
+def test_the_papers_recipe_runs_on_its_layout_and_scores_the_targets_that_are_present(tmp_path, capsys):
+    from informer_model.data.images import write_image
+
+    image, labels = scene(0)
+    for split in ("train", "val"):
+        write_image(tmp_path / f"cityscapes/leftImg8bit/{split}/ulm/a_leftImg8bit.png", image)
+        write_image(tmp_path / f"cityscapes/gtFine/{split}/ulm/a_gtFine_labelIds.png", labels + 7)
+    small = [
+        f"architecture.backbone.source={write_backbone(tmp_path / 'swin', 'swin')}",
+        "augment.crop=64x64",
+        "score.size=64",
+    ]
+    assert (
+        informer(
+            "train",
+            "table4_dn",
+            f"data_root={tmp_path}",
+            f"out={tmp_path / 'run'}",
+            "optimize={steps: 1, batch: 1}",
+            "workers=0",
+            *small,
+        )
+        == 0
+    )
+    scores = read_info(tmp_path / "run/model").scores
+    assert [(score["data"], score["precision"]) for score in scores] == [("cityscapes val", "fp32")]
+    assert "Will not be scored: bdd100k" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("override", "cause"),
+    [
+        ("optimize.stepz=3", "optimize.stepz: no such setting"),
+        ("seed", "key=value"),
+        ("size=wide", "WxH"),
+        ("optimize.accumulate=3", "multiple"),
+        ("data=folder:/nowhere", "does not exist"),
+        ("classes=[road, lava]", "lava"),
+    ],
+)
+def test_a_bad_setting_is_named_before_anything_is_written(toy_data, tmp_path, override, cause):
+    assert cause in refused("train", write_recipe(tmp_path, toy_data), override)
+    assert not (tmp_path / "run").exists()
+
+
+def test_the_ablation_runs_every_row_and_resumes(toy_data, tmp_path, capsys):
+    recipe = write_recipe(tmp_path, toy_data, "swin", queries="per_class")
+    command = [
+        "ablation",
+        "--config",
+        recipe,
+        "--seeds",
+        2,
+        "architecture.backbone.frozen=true",
+        f"score.data=folder:{toy_data}",
+    ]
+    assert informer(*command) == 0
+    table = capsys.readouterr().out
+    results = json.loads((tmp_path / "run/ablation.json").read_text())["results"]
+    assert len({scores["folder"] for row in ablation.ROWS for scores in results[row].values()}) > 5
+    assert informer(*command) == 0 and capsys.readouterr() == (table, "")

@@ -1,0 +1,75 @@
+from pathlib import Path
+
+import pytest
+import yaml
+
+from informer_model import InformerError
+from informer_ros.launch_plan import plan
+from informer_ros.settings import NodeSettings, parse_settings
+from support.commands import python
+from support.needs import ROOT
+
+
+def test_by_default_the_node_starts_alone_with_its_own_defaults(tmp_path):
+    (node,) = plan({}, ROOT, tmp_path)
+    assert node.executable == "segmenter" and node.parameters == [str(ROOT / "config/segmenter.yaml")]
+    assert (
+        NodeSettings(**yaml.safe_load(Path(node.parameters[0]).read_text())["/**"]["ros__parameters"]).model_dump()
+        == NodeSettings().model_dump()
+    )
+
+
+@pytest.mark.parametrize("typed", ["/a/image,/b/image", "[/a/image, /b/image]", "['/a/image', \"/b/image\"]"])
+def test_arguments_override_the_files_and_stay_text(tmp_path, typed):
+    (node,) = plan({"image_topics": typed, "model": "a: b #c", "size": "512"}, ROOT, tmp_path)
+    overrides = yaml.safe_load(Path(node.parameters[-1]).read_text())["segmenter"]["ros__parameters"]
+    assert overrides == {"image_topics": ["/a/image", "/b/image"], "model": "a: b #c", "size": "512"}
+
+
+def test_replay_and_rviz_follow_the_camera_of_a_parameter_file(tmp_path):
+    (tmp_path / "car.yaml").write_text("segmenter:\n  ros__parameters:\n    image_topics: [/front/image]\n")
+    _, replay, rviz = plan(
+        {"params_file": str(tmp_path / "car.yaml"), "input": str(tmp_path), "rviz": "True"}, ROOT, tmp_path
+    )
+    assert replay.arguments == [str(tmp_path), "--loop"]
+    displays = yaml.safe_load(Path(rviz.arguments[1]).read_text())["Visualization Manager"]["Displays"]
+    assert [display["Topic"]["Value"] for display in displays] == [
+        "/front/image",
+        "/front/segmentation/color",
+        "/front/segmentation/overlay",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({"input": "/nowhere.mp4"}, "does not exist"),
+        ({"rviz": "maybe"}, "neither true nor false"),
+        ({"params_file": str(ROOT / "config/segmenter.rviz")}, "nothing for this node"),
+        ({"image_topics": "[]"}, "empty"),
+    ],
+)
+def test_bad_arguments_are_named(tmp_path, given, cause):
+    with pytest.raises(InformerError, match=cause):
+        plan(given, ROOT, tmp_path)
+
+
+def test_the_plan_needs_none_of_our_dependencies():
+    script = "import sys, informer_ros.launch_plan; print({'numpy', 'pydantic', 'cv2', 'rclpy'} & set(sys.modules))"
+    assert python("-c", script) == (0, "set()\n")
+
+
+@pytest.mark.parametrize(
+    ("parameters", "cause"),
+    [
+        ({"cameras.front.rotaton": 180}, "cameras.front.rotaton: no such setting"),
+        ({"cameras.front.rotation": 45}, "0, 90, 180 or 270"),
+        ({"image_topic": "/a"}, "Did you mean image_topics"),
+        ({"cameras.front.pose.pitch": 10.0, "cameras.front.pose.z": 1}, "pose.pitch"),
+        ({"cameras.front.pose": [1.0, 2.0]}, "six numbers"),
+        ({"drivable_area.resolution": 0.001}, "cells a side"),
+    ],
+)
+def test_bad_parameters_are_named(parameters, cause):
+    with pytest.raises(InformerError, match=cause):
+        parse_settings(parameters)

@@ -1,0 +1,65 @@
+import cv2
+import numpy as np
+import pytest
+
+from informer_model.data.images import list_images, read_rgb
+from informer_model.media.street import draw_frame
+from informer_model.media.video import VideoReader
+from informer_ros.sight import Sight, blindness
+from support.needs import real_data
+
+STREET = draw_frame(0)
+
+
+def noisy(image, seed, level=2):
+    return np.clip(image + np.random.default_rng(seed).normal(0, level, image.shape[:2])[..., None], 0, 255).astype(
+        np.uint8
+    )
+
+
+@pytest.mark.parametrize(
+    ("image", "fault"),
+    [
+        (noisy(np.full_like(STREET, 12), 0, level=8), "covered"),
+        (noisy(cv2.GaussianBlur(STREET, (0, 0), 40) * (0.8, 0.6, 0.4), 0), "covered"),
+        (noisy(STREET * 5.0, 0), "blinded"),
+        (np.full_like(STREET, 235), "blinded"),
+        (noisy(STREET * 0.2, 0), None),
+    ],
+    ids=["lens cap", "tape", "glare", "white-out", "night"],
+)
+def test_simulated_faults(image, fault):
+    assert blindness(image) == fault
+
+
+def test_a_fault_must_last_and_then_clears():
+    sight, faults = Sight(), []
+    for now, image in (
+        (0, STREET),
+        (0.1, STREET * 0),
+        (0.7, STREET * 0),
+        (1, STREET),
+        (2, STREET),
+        (3.1, STREET),
+        (3.2, noisy(STREET, 0)),
+    ):
+        sight.look(image, now)
+        faults.append(sight.fault)
+    assert faults == [None, None, "covered", None, None, "frozen", None]
+
+
+def test_a_vehicle_that_stands_still_raises_no_alarm():
+    sight = Sight()
+    for second in range(10):
+        sight.look(noisy(STREET, second, level=0.3), second)
+        assert sight.fault is None
+
+
+def test_real_frames_raise_few_false_alarms():
+    data = real_data()
+    folders = ["camvid/train", "camvid/val", "camvid/test", "kitti/training/image_2", "bdd100k/images"]
+    folders += [f"idda/{split}/images" for split in ("train", "clear", "rain")]
+    for folder in folders:
+        assert np.mean([blindness(read_rgb(path)) is not None for path in list_images(data / folder)]) <= 0.02, folder
+    for clip in (data / "dashcam").glob("*.mp4"):
+        assert not any(map(blindness, VideoReader(clip)))

@@ -1,0 +1,107 @@
+"""Real bags, written for a test, and a reader that shares no code with our writer."""
+
+import struct
+from collections import defaultdict
+from fractions import Fraction
+
+import av
+import numpy as np
+from mcap.reader import make_reader
+from rosbags import rosbag2
+
+from informer_model.media.bags import types
+from informer_model.media.encodings import encode_jpeg, raw_fields
+
+SECOND = 10**9
+CAMERA = "/camera/image_raw"
+
+
+def header(number):
+    stamp = types.make("builtin_interfaces/msg/Time", sec=100 + number, nanosec=7)
+    return types.make("std_msgs/msg/Header", stamp=stamp, frame_id="optical")
+
+
+def log_time(number):
+    return 500 * SECOND + number * SECOND // 10
+
+
+def as_bytes(data):
+    return np.frombuffer(bytes(data), np.uint8)
+
+
+def raw(number, image, **changes):
+    return types.make(types.IMAGE, header=header(number), data=image.ravel(), **raw_fields(image) | changes)
+
+
+def jpeg(number, image, quality=80):
+    return types.make(
+        types.COMPRESSED_IMAGE, header=header(number), format="jpeg", data=as_bytes(encode_jpeg(image, quality))
+    )
+
+
+def video(images, codec, type, key_every=6):
+    """(frame number, message) in decoding order, which B-frames make different from the order of the frames."""
+    encoder = av.CodecContext.create({"h264": "libx264", "hevc": "libx265"}[codec], "w")
+    encoder.height, encoder.width = images[0].shape[:2]
+    encoder.pix_fmt, encoder.time_base = "yuv420p", Fraction(1, 10)
+    settings = f"keyint={key_every}:min-keyint={key_every}:scenecut=0:open-gop=0:repeat-headers=1:bframes=2:b-adapt=0"
+    encoder.options = {"x264-params": settings} if codec == "h264" else {"x265-params": settings + ":log-level=none"}
+    frames = [av.VideoFrame.from_ndarray(image, format="rgb24") for image in images]
+    for number, frame in enumerate(frames):
+        frame.pts = number
+    for packet in (packet for frame in (*frames, None) for packet in encoder.encode(frame)):
+        head, name = header(packet.pts), {"h264": "h264", "hevc": "h265"}[codec]
+        fields = {
+            types.COMPRESSED_IMAGE: {"header": head, "format": name},
+            types.COMPRESSED_VIDEO: {"timestamp": head.stamp, "frame_id": head.frame_id, "format": name},
+            types.FFMPEG_PACKET: {
+                "header": head,
+                "width": encoder.width,
+                "height": encoder.height,
+                "encoding": encoder.name,
+                "pts": packet.pts,
+                "flags": int(packet.is_keyframe),
+                "is_bigendian": False,
+            },
+        }[type]
+        yield packet.pts, types.make(type, data=as_bytes(packet), **fields)
+
+
+def camera_info(number):
+    roi = types.make("sensor_msgs/msg/RegionOfInterest", x_offset=0, y_offset=0, height=0, width=0, do_rectify=False)
+    matrices = {"d": np.zeros(5), "k": np.arange(9.0), "r": np.zeros(9), "p": np.zeros(12)}
+    sizes = {"height": 168, "width": 224, "binning_x": 0, "binning_y": 0}
+    return types.make(
+        types.CAMERA_INFO, header=header(number), distortion_model="plumb_bob", roi=roi, **matrices, **sizes
+    )
+
+
+def write_bag(path, messages, storage="mcap", compression=None):
+    """`messages` are (topic, number, message)."""
+    writer = rosbag2.Writer(path, version=8, storage_plugin=rosbag2.StoragePlugin[storage.upper()])
+    if compression:
+        writer.set_compression(rosbag2.CompressionMode[compression.upper()], rosbag2.CompressionFormat.ZSTD)
+    connections, store = {}, types.typestore()
+    with writer:
+        for topic, number, message in messages:
+            if topic not in connections:
+                connections[topic] = writer.add_connection(topic, message.__msgtype__, typestore=store)
+            writer.write(connections[topic], log_time(number), store.serialize_cdr(message, message.__msgtype__))
+    return path
+
+
+def read_back(folder):
+    """By topic: (log time, serialized message), through the `mcap` package."""
+    found = defaultdict(list)
+    with next(folder.glob("*.mcap")).open("rb") as file:
+        for _, channel, message in make_reader(file, validate_crcs=True).iter_messages():
+            found[channel.topic].append((message.log_time, message.data))
+    return dict(found)
+
+
+def stamp_of(data):
+    return struct.unpack_from("<iI", data, 4)
+
+
+def pixels_of(data, size=(224, 168)):
+    return np.frombuffer(data[-size[0] * size[1] :], np.uint8).reshape(size[::-1])

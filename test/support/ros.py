@@ -1,0 +1,101 @@
+"""A camera and a subscriber in the test's process, and the real node in another."""
+
+import itertools
+import os
+import time
+from collections import defaultdict
+from contextlib import contextmanager
+
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.executors import SingleThreadedExecutor
+from sensor_msgs.msg import Image
+from std_msgs.msg import Header
+
+from informer_ros.messages import image_message
+from informer_ros.trial import child_process, node_arguments
+
+PATIENCE = 90
+_numbers = itertools.count(1)
+
+
+def header(number=None):
+    made = Header(frame_id="optical")
+    made.stamp.sec, made.stamp.nanosec = number or next(_numbers), 42
+    return made
+
+
+class Probe:
+    """It has Fast DDS's default settings, as a user's own nodes do."""
+
+    def __init__(self):
+        self.node = rclpy.create_node(f"probe_{os.getpid()}_{next(_numbers)}")
+        self._executor = SingleThreadedExecutor()
+        self._executor.add_node(self.node)
+        self.heard = defaultdict(list)
+        self.listen("/diagnostics", DiagnosticArray)
+
+    def close(self):
+        self._executor.shutdown()
+        self.node.destroy_node()
+
+    def listen(self, topic, kind=Image, qos=10):
+        self.node.create_subscription(kind, topic, lambda message: self.heard[topic].append(message), qos)
+        return self.heard[topic]
+
+    def spin(self, seconds):
+        end = time.monotonic() + seconds
+        while time.monotonic() < end:
+            self._executor.spin_once(timeout_sec=0.01)
+
+    def until(self, condition, meanwhile=lambda: None, every=0.1):
+        end = time.monotonic() + PATIENCE
+        while not (result := condition()):
+            assert time.monotonic() < end, (
+                f"gave up waiting; the last diagnostics were {self.heard['/diagnostics'][-1:]}"
+            )
+            meanwhile()
+            self.spin(every)
+        return result
+
+    def camera(self, topic, kind=Image, qos=10):
+        publisher = self.node.create_publisher(kind, topic, qos)
+        self.until(publisher.get_subscription_count)
+        return publisher
+
+    def ask(self, publisher, message, *topics):
+        """Publish a frame until every topic has answered it, and return the answers."""
+        message = message if hasattr(message, "header") else image_message(header(), message)
+
+        def answers():
+            found = [[item for item in self.heard[topic] if item.header == message.header] for topic in topics]
+            return all(found) and [items[0] for items in found]
+
+        return self.until(answers, lambda: publisher.publish(message), 0.25)
+
+    def status(self, topic, condition, meanwhile=lambda: None):
+        """The next diagnostics of a camera that meet the condition, as a dictionary."""
+        self.heard["/diagnostics"].clear()
+
+        def found():
+            for item in (
+                item for array in self.heard["/diagnostics"] for item in array.status if item.hardware_id == topic
+            ):
+                level = item.level[0] if isinstance(item.level, bytes) else item.level
+                status = {"level": level, "message": item.message} | {pair.key: pair.value for pair in item.values}
+                if condition(status):
+                    return status
+            return None
+
+        return self.until(found, meanwhile)
+
+
+@contextmanager
+def running_node(log, *arguments, env=None, **parameters):
+    """Yields the process. It must end cleanly, and its output goes to the file `log`."""
+    options = {"env": env} if env else {}
+    with log.open("w") as file:
+        words = (*node_arguments(parameters), *arguments)
+        with child_process("informer_ros.segmenter", *words, stdout=file, stderr=file, **options) as process:
+            yield process
+    assert process.returncode == 0 and "Traceback" not in log.read_text(), log.read_text()
