@@ -12,6 +12,7 @@ export INPUT TOPIC MODEL DATA
 export ROS_AUTOMATIC_DISCOVERY_RANGE := LOCALHOST
 # A sourced ROS installation would mix its libraries with the wheels in .venv.
 unexport PYTHONPATH AMENT_PREFIX_PATH ROS_DISTRO RMW_IMPLEMENTATION
+export LD_LIBRARY_PATH := $(shell printf %s "$$LD_LIBRARY_PATH" | tr : '\n' | grep -v '^/opt/ros/' | paste -sd: -)
 # Training on a CPU frees and takes the same large blocks at every step. Keeping them saves the page faults.
 KEEP_MEMORY := MALLOC_MMAP_THRESHOLD_=4000000000 MALLOC_TRIM_THRESHOLD_=16000000000
 
@@ -49,7 +50,7 @@ ablation: .venv/.demo
 	$(KEEP_MEMORY) $(BIN)/informer ablation data_root="$$DATA"
 
 # Neither environment has torch: both run a model that .venv has exported, as a vehicle does.
-VEHICLE := av filelock mcap onnx opencv-python-headless openvino pillow pydantic pyyaml rosbags scipy tqdm typer pytest
+VEHICLE := av filelock llvmlite mcap onnx opencv-python-headless openvino pillow pydantic pyyaml rosbags scipy tqdm typer pytest
 compat: export INFORMER_TOY_ONNX := $(CURDIR)/.venv/toy.onnx
 compat: .venv/.test .venv-kilted/.ready .venv-humble/.ready
 	PYTHONPATH=test $(BIN)/python -m support.toy "$$INFORMER_TOY_ONNX"

@@ -26,6 +26,7 @@ setup(
         "av>=14.1",
         "filelock>=3.12",
         "huggingface-hub>=1.0",
+        "llvmlite>=0.43",
         "mcap>=1.2",
         "numpy>=1.21",
         "onnx>=1.16",

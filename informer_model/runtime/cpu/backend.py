@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import onnx
@@ -11,7 +12,7 @@ from informer_model.errors import BackendError, reason
 from informer_model.runtime import onnx_graph
 from informer_model.runtime.backend import Runner
 from informer_model.runtime.cpu.library import ConversionExtension, ov
-from informer_model.runtime.cpu.sampling import deformable_attention
+from informer_model.runtime.cpu.sampling import translate
 from informer_model.runtime.source import ModelSource
 from informer_model.sizes import Size
 
@@ -24,7 +25,7 @@ def compile_graph(graph: onnx.ModelProto, precision: str, **options: Any) -> Any
     core = ov.Core()
     for node in onnx_graph.plugin_nodes(graph):
         node.domain = ""  # An extension is found in the default domain alone.
-    core.add_extension(ConversionExtension(onnx_graph.PLUGIN_NAME, deformable_attention))
+    core.add_extension(ConversionExtension(onnx_graph.PLUGIN_NAME, partial(translate, bf16=precision == "bf16")))
     model = core.read_model(graph.SerializeToString())
     settings = {
         "PERFORMANCE_HINT": "LATENCY",

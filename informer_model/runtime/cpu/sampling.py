@@ -1,85 +1,73 @@
-"""Deformable attention as weighted row lookups.
-
-GridSample fetches every channel apart and writes each point's sample to memory. EmbeddingBag adds whole rows
-into the result. Whole-number parts of positions are kept as integers, so that bf16 cannot move a sample.
-"""
+"""Our kernel as an OpenVINO operator."""
 
 from __future__ import annotations
 
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from informer_model.runtime.cpu.library import ops
+from informer_model.errors import BackendError
+from informer_model.runtime.cpu.kernel import compile_kernel
+from informer_model.runtime.cpu.library import ops, ov
+from informer_model.runtime.kernel.source import Problem
 
-# Zeros around each map. A sample outside is clamped into them, and needs no mask.
-BORDER = 2
-_FAR = 4096
-
-
-def _floats(values: Any) -> Any:
-    return ops.constant(np.asarray(values, np.float32))
+_THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_POOL = ThreadPoolExecutor(_THREADS, "sampling")
 
 
-def _integers(values: Any) -> Any:
-    return ops.constant(np.asarray(values, np.int32))
+class Sampler:
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self._kernel = problem, compile_kernel(problem)
+        cells = [(np.indices(shape).reshape(2, -1).T + 0.5) / shape for shape in problem.shapes]
+        self._centres = np.ascontiguousarray(np.concatenate(cells)[:, ::-1], np.float32)
+        self._shares = list(pairwise(np.linspace(0, problem.tokens * problem.heads, _THREADS + 1).astype(int).tolist()))
+
+    def __call__(self, value: int, offsets: int, logits: int, output: int) -> None:
+        addresses = (value, offsets, logits, self._centres.ctypes.data, output)
+        others = [_POOL.submit(self._kernel, *addresses, *rows) for rows in self._shares[1:]]
+        self._kernel(*addresses, *self._shares[0])
+        for other in others:
+            other.result()
 
 
-def _reshape(node: Any, *shape: int) -> Any:
-    return ops.reshape(node, _integers(shape), special_zero=False)
+class DeformableAttention(ov.Op):
+    def __init__(self, inputs: Sequence[Any], sampler: Sampler) -> None:
+        self.sampler = sampler
+        super().__init__(self, inputs)
 
-
-def _padded_rows(value: Any, shapes: Any, heads: int, depth: int) -> Any:
-    """[padded tokens * heads, depth], by one lookup in the tokens and a row of zeros."""
-    tokens = int(shapes.prod(1).sum())
-    maps = np.split(np.arange(tokens), np.cumsum(shapes.prod(1))[:-1])
-    order = [
-        np.pad(part.reshape(shape), BORDER, constant_values=tokens).ravel()
-        for part, shape in zip(maps, shapes, strict=True)
-    ]
-    rows = ops.concat([_reshape(value, tokens, heads * depth), _floats(np.zeros((1, heads * depth)))], 0)
-    return _reshape(ops.gather(rows, _integers(np.concatenate(order)), _integers(0)), -1, depth)
-
-
-def deformable_attention(node: Any) -> list[Any]:
-    """Translate one plugin node, whose inputs are those of `network.deformable.sample`."""
-    stored_type = node.get_input(0).get_element_type()
-    value, offsets, logits = (ops.convert(node.get_input(index), "f32") for index in range(3))
-    shapes = np.array(node.get_attribute("shapes")).reshape(-1, 2)
-    _, tokens, heads, levels, points, _ = offsets.get_output_shape(0)
-    depth = value.get_output_shape(0)[3]
-
-    def per_column(of_level: Any) -> Any:
-        """[tokens or 1, levels] to [tokens or 1, heads * levels * points]: long rows vectorize well."""
-        return np.tile(np.repeat(np.atleast_2d(of_level), points, 1), heads)
-
-    steps = ops.split(ops.transpose(_reshape(offsets, -1, 2), _integers([1, 0])), _integers(0), 2)
-    cells, fractions = [], []
-    for axis, lengths in enumerate(shapes.T[::-1]):  # x, then y
-        centres = np.concatenate([(np.indices(shape)[1 - axis].ravel() + 0.5) / shape[1 - axis] for shape in shapes])
-        whole, part = np.divmod(centres[:, None] * lengths - 0.5, 1)
-        step = _reshape(steps.output(axis), tokens, -1)
-        step = ops.select(ops.less(ops.absolute(step), _floats(_FAR)), step, _floats(_FAR))  # NaN fails too
-        position = ops.add(step, _floats(per_column(part)))
-        floor = ops.floor(position)
-        fractions.append(ops.subtract(position, floor))
-        cell = ops.add(ops.convert(floor, "i32"), _integers(per_column(whole + BORDER)))
-        cells.append(ops.minimum(ops.maximum(cell, _integers(0)), _integers(per_column(lengths + BORDER))))
-
-    padded = shapes + 2 * BORDER
-    head = np.repeat(np.arange(heads), levels * points)
-    first_row = per_column(np.cumsum(padded.prod(1)) - padded.prod(1)) * heads + head
-    line = per_column(padded[:, 1]) * heads
-    corner = ops.add(ops.multiply(cells[0], _integers(heads)), ops.multiply(cells[1], _integers(line)))
-    attention = _reshape(ops.softmax(_reshape(logits, tokens * heads, -1), 1), tokens, -1)
-    shares_x, shares_y = ((ops.subtract(_floats(1), fraction), fraction) for fraction in fractions)
-
-    rows, total = _padded_rows(value, shapes, heads, depth), None
-    for down, right in np.ndindex(2, 2):
-        index = ops.add(corner, _integers(first_row + down * line + right * heads))
-        weight = ops.multiply(ops.multiply(attention, shares_y[down]), shares_x[right])
-        taps = ops.embedding_bag_packed_sum(
-            rows, _reshape(index, tokens * heads, -1), _reshape(weight, tokens * heads, -1)
+    def validate_and_infer_types(self) -> None:
+        problem = self.sampler.problem
+        self.set_output_type(
+            0, self.get_input_element_type(0), ov.PartialShape([1, problem.tokens, problem.heads * problem.depth])
         )
-        total = taps if total is None else ops.add(total, taps)
-    return [ops.convert(_reshape(total, 1, tokens, heads * depth), stored_type).output(0)]
+
+    def clone_with_new_inputs(self, inputs: Sequence[Any]) -> DeformableAttention:
+        return DeformableAttention(inputs, self.sampler)
+
+    def has_evaluate(self) -> bool:
+        return True
+
+    def evaluate(self, outputs: Sequence[Any], inputs: Sequence[Any]) -> bool:
+        tensors = (*inputs, *outputs)
+        if any(
+            tensor.element_type != (ov.Type.bf16 if self.sampler.problem.half else ov.Type.f32) for tensor in tensors
+        ):
+            return False
+        self.sampler(*(tensor.data.ctypes.data for tensor in tensors))
+        return True
+
+
+def translate(node: Any, bf16: bool) -> list[Any]:
+    """One plugin node, whose inputs are those of `network.deformable.sample`."""
+    inputs = [ops.convert(node.get_input(index), "bf16" if bf16 else "f32").output(0) for index in range(3)]
+    value, offsets, logits = (list(item.get_shape()) for item in inputs)
+    problem = Problem.of(bf16, value, offsets, np.reshape(node.get_attribute("shapes"), (-1, 2)).tolist())
+    if problem.batch != 1 or logits != [*value[:3], 3 * problem.points]:
+        raise BackendError(
+            f"Deformable attention cannot take value {value} and logits {logits}. Export the model again."
+        )
+    return [ops.convert(DeformableAttention(inputs, Sampler(problem)), node.get_input(0).get_element_type()).output(0)]

@@ -1,4 +1,4 @@
-"""Every fast form of deformable attention against the reference: the kernel's own body, and the CPU's lookups."""
+"""Every fast form of deformable attention against the reference: the CUDA kernel's own body, and the CPU's."""
 
 import ctypes
 import shutil
@@ -12,6 +12,7 @@ from informer_model.errors import BackendError
 from informer_model.network.deformable import sample
 from informer_model.runtime import onnx_graph
 from informer_model.runtime.cpu.backend import compile_graph
+from informer_model.runtime.cpu.sampling import Sampler
 from informer_model.runtime.kernel.source import KERNEL_NAME, Problem
 from support.needs import need, need_module
 
@@ -78,7 +79,17 @@ def test_the_kernels_body_on_the_host(tmp_path, case, dtype):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_the_cpu_back_ends_lookups(case):
+def test_the_cpu_kernel_in_bf16(case):
+    tensors, shapes, expected = inputs_of(case, torch.bfloat16, batch=1)
+    output = torch.full(expected.shape, torch.nan, dtype=torch.bfloat16)
+    Sampler(Problem.of(True, tensors[0].shape, tensors[1].shape, shapes))(
+        *(item.data_ptr() for item in (*tensors, output))
+    )
+    torch.testing.assert_close(output, expected, atol=1e-4, rtol=2**-7)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_cpu_kernel_inside_openvino(case):
     tensors, shapes, expected = inputs_of(case, torch.float32, batch=1)
     names = ["value", "offsets", "logits", "output"]
     *inputs, output = (
