@@ -18,7 +18,7 @@ from informer_model.media.encodings import decode
 from informer_model.media.video import write_video
 from informer_model.progress import track
 from informer_ros.process import ros_process
-from informer_ros.recording import Frame, open_recording
+from informer_ros.recording import BagRecording, Frame, open_recording
 from informer_ros.trial import child_process, isolate, node_arguments
 
 _RESEND_SECONDS, _GIVE_UP_SECONDS = 5.0, 1800.0  # The first frame may wait for a TensorRT engine.
@@ -83,6 +83,8 @@ def main() -> None:
     isolate()
     with ros_process([]):
         recording = open_recording(path, [arguments.topic or "/camera/image_raw"])
+        if arguments.topic and isinstance(recording, BagRecording) and not recording.by_name:
+            raise InformerError(f"{path} has no camera {arguments.topic}. Choose from those above.")
         if path is None:
             print(
                 "This street is drawn by the demo, not filmed. For a real drive: make demo INPUT=my_drive.mp4",

@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 from nav_msgs.msg import OccupancyGrid
 from numpy.typing import NDArray
+from rclpy.duration import Duration
 from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.time import Time
 
 from informer_model import Segmentation
@@ -27,14 +29,22 @@ class Transforms:
 
     def __init__(self, node: Node) -> None:
         import tf2_ros
+        from tf2_msgs.msg import TFMessage
 
         self._error = tf2_ros.TransformException
         self._buffer = tf2_ros.Buffer()
-        self._listener = tf2_ros.TransformListener(self._buffer, node)
+        node.create_subscription(TFMessage, "/tf", self._hear, 100)
+        node.create_subscription(
+            TFMessage, "/tf_static", self._hear, QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        )
+
+    def _hear(self, message: Any) -> None:
+        # All are stored as static, so the latest counts whatever its stamp: a looping bag turns time back.
+        for transform in message.transforms:
+            self._buffer.set_transform_static(transform, "segmenter")
 
     def pose(self, base_frame: str, optical_frame: str) -> OpticalPose:
         try:
-            # The latest one, whatever its stamp: a mount is fixed, and a looping bag turns time back.
             found = self._buffer.lookup_transform(base_frame, optical_frame, Time()).transform
         except self._error as error:
             raise InformerError(f"TF has no pose for the camera ({reason(error)})") from None
@@ -58,7 +68,7 @@ class DrivableArea:
         self._publisher = node.create_publisher(OccupancyGrid, topic, LATCHED)
         self._grid: GroundGrid | None = None
         self._lock = threading.Lock()
-        self._standing = False
+        self._standing = self._closed = False
         self.problem: str | None = None
 
     @property
@@ -78,8 +88,14 @@ class DrivableArea:
             self.withdraw()
             return
         with self._lock:
-            self._publish(stamp, cells)
-            self._standing, self.problem = True, None
+            if not self._closed:
+                self._publish(stamp, cells)
+                self._standing, self.problem = True, None
+
+    def close(self) -> None:
+        self._closed = True
+        self.withdraw()
+        self._publisher.wait_for_all_acked(Duration(seconds=0.5))
 
     def withdraw(self) -> None:
         """Nav2 ignores stamps, and would keep the last grid for ever."""

@@ -48,16 +48,13 @@ def _existing(given: Mapping[str, str], name: str) -> str:
     return str(path)
 
 
-def _parameters_in(path: str) -> dict[str, Any]:
+def _parameters_in(path: str, node: str) -> dict[str, Any]:
     try:
         content = yaml.safe_load(Path(path).read_bytes())
     except (OSError, yaml.YAMLError) as error:
         raise InformerError(f"Cannot read {path}: {' '.join(str(error).split())}") from None
-    sections = (
-        [content.get(key) for key in ("/**", "/*", "/**/segmenter", "segmenter", "/segmenter")]
-        if isinstance(content, dict)
-        else []
-    )
+    keys = ("/**", "/*", "/**/segmenter", "/*/segmenter", node[1:], node)
+    sections = [content.get(key) for key in keys] if isinstance(content, dict) else []
     found = [
         section["ros__parameters"]
         for section in sections
@@ -65,7 +62,7 @@ def _parameters_in(path: str) -> dict[str, Any]:
     ]
     if not found:
         raise InformerError(
-            f"{path} has nothing for this node. Put its parameters under `segmenter:` and `ros__parameters:`."
+            f"{path} has nothing for this node. Put its parameters under `{node}:` and `ros__parameters:`."
         )
     return {name: value for parameters in found for name, value in parameters.items()}
 
@@ -83,6 +80,8 @@ def _scratch_file(folder: Path, name: str, text: str) -> str:
 def plan(given: Mapping[str, str], share: Path, scratch: Path | None = None) -> list[Process]:
     """`given` holds the launch arguments, empty where the user gave none. Raises InformerError for a bad one."""
     scratch = scratch or Path(tempfile.mkdtemp(prefix="informer_launch_"))
+    namespace = f"/{given.get('ros_namespace', '').strip('/')}".rstrip("/")  # set by an including launch file
+    node = f"{namespace}/segmenter"
     files = [
         str(share / "config/segmenter.yaml"),
         *([_existing(given, "params_file")] if given.get("params_file") else []),
@@ -93,13 +92,13 @@ def plan(given: Mapping[str, str], share: Path, scratch: Path | None = None) -> 
     if given.get("image_topics"):
         overrides["image_topics"] = _topic_list(given["image_topics"])
     topics = _topic_list(
-        (dict(item for file in files for item in _parameters_in(file).items()) | overrides)["image_topics"]
+        (dict(item for file in files for item in _parameters_in(file, node).items()) | overrides)["image_topics"]
     )
     if not topics:
         raise InformerError("image_topics is empty. Give at least one camera topic.")
     if overrides:
         # Quoted, so that text stays text. Under the node's name, since ROS ranks that above a later wildcard.
-        text = yaml.safe_dump({"segmenter": {"ros__parameters": overrides}}, default_style='"', allow_unicode=True)
+        text = yaml.safe_dump({node: {"ros__parameters": overrides}}, default_style='"', allow_unicode=True)
         files.append(_scratch_file(scratch, "arguments.yaml", text))
 
     processes = [Process("informer_ros", "segmenter", [], files, essential=True)]
@@ -108,6 +107,7 @@ def plan(given: Mapping[str, str], share: Path, scratch: Path | None = None) -> 
         arguments = [_existing(given, "input"), *["--loop"] * _flag(given, "loop", rviz)]
         processes.append(Process("informer_ros", "replay", arguments, []))
     if rviz:
+        topics = [topic if topic.startswith("/") else f"{namespace}/{topic}" for topic in topics]
         layout = _layout((share / "config/segmenter.rviz").read_text(encoding="utf-8"), topics)
         processes.append(Process("rviz2", "rviz2", ["-d", _scratch_file(scratch, "segmenter.rviz", layout)], []))
     return processes
@@ -115,7 +115,7 @@ def plan(given: Mapping[str, str], share: Path, scratch: Path | None = None) -> 
 
 def _layout(template: str, topics: list[str]) -> str:
     """The layout, pointed at the first camera."""
-    camera, namespace = next(iter(output_namespaces([f"/{topic.strip('/')}" for topic in topics]).items()))
+    camera, namespace = next(iter(output_namespaces(topics).items()))
     layout = yaml.safe_load(template)
     for display in layout["Visualization Manager"]["Displays"]:
         if topic := display.get("Topic"):

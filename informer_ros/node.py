@@ -103,10 +103,10 @@ class SegmenterNode(Node):
         message.header.stamp = self.get_clock().now().to_msg()
         self._diagnostics.publish(message)
 
-    def stop(self) -> None:
-        """Finish the frame in hand, and leave no free road behind."""
+    def stop(self) -> bool:
+        """Leave no free road behind. Returns whether the frame in hand was finished in time."""
         self._turns.close()
-        self._worker.join(_MAX_MODEL_SECONDS)
         for camera in self._cameras:
-            camera.area.withdraw()
-        self._worker.join()
+            camera.area.close()
+        self._worker.join(_MAX_MODEL_SECONDS)
+        return not self._worker.is_alive()

@@ -61,6 +61,7 @@ class BagRecording:
         with open_bag(path) as bag:
             cameras = {base_topic(name): name for name in find_cameras(bag)}
             named = {cameras[base_topic(topic)]: topic for topic in topics if base_topic(topic) in cameras}
+            self.by_name = bool(named)
             self._routes = named or dict(zip(cameras.values(), topics, strict=False))
             first = next(iter(self._routes))
             times = [record.log_time for _, record in zip(range(30), bag.records([first]), strict=False)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 
 from informer_ros.process import ros_process
@@ -17,7 +18,8 @@ def main(args: Sequence[str] | None = None) -> None:
         try:
             rclpy.spin(node)
         finally:
-            node.stop()
+            if not node.stop():  # An export or an engine build. Tearing ROS down beneath it could crash.
+                os._exit(0)
             node.destroy_node()
 
 

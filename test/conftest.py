@@ -56,6 +56,8 @@ def imported_model(tmp_path_factory):
     from support.models import mask2former
 
     folder = tmp_path_factory.mktemp("imported")
-    mask2former().save_pretrained(folder / "original")
+    original = mask2former()
+    as_metas = {name: weight for name, weight in original.state_dict().items() if ".swin.layernorm." not in name}
+    original.save_pretrained(folder / "original", state_dict=as_metas)
     assert informer("import-model", folder / "original", "--out", folder / "model") == 0
     return folder / "model"

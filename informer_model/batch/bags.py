@@ -6,8 +6,11 @@ import errno
 import json
 import logging
 import shutil
+import signal
+import threading
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +44,7 @@ def segment_bags(
         assert segmenter is not None
         try:
             tally[_segment_once(path, out / names[path], segmenter, outputs, options).value] += 1
-        except (InformerError, OSError) as error:
+        except Exception as error:  # Whatever is wrong with one bag, the others go on.
             if isinstance(error, OSError) and error.errno in _DISK_FULL:
                 raise InformerError(
                     f"Cannot write more to {out} ({error.strerror}). {out / names[path]} is unfinished. "
@@ -49,7 +52,7 @@ def segment_bags(
                 ) from None
             if len(chosen) == 1:
                 raise
-            log.error("%s", error)
+            log.error("%s", error if isinstance(error, InformerError) else f"{path}: {reason(error)}")
             tally["failed"] += 1
     if chosen and tally["failed"] == len(chosen):
         raise InformerError(f"None of the {len(chosen)} bags could be segmented. The lines above say why.")
@@ -85,7 +88,7 @@ def _segment_once(path: Path, folder: Path, segmenter: Segmenter, outputs: list[
     folder.parent.mkdir(parents=True, exist_ok=True)
     # This file outlives a run that was killed before it wrote a summary, and marks the folder as ours.
     claim = folder.with_name(f".{folder.name}.unfinished")
-    identity = {
+    identity: dict[str, Any] = {
         "input": path.name,
         "input_bytes": stored_bytes(path),
         "model_sha256": segmenter.source.fingerprint,
@@ -102,7 +105,9 @@ def _segment_once(path: Path, folder: Path, segmenter: Segmenter, outputs: list[
         raise InformerError(f"Another process is writing {folder}. Give each process its own --shard.") from None
     with lock:
         last = _read_summary(folder)
-        if last and last["status"] != UNFINISHED and not options.overwrite:
+        # A partial result is redone once more of its input has been copied or repaired.
+        grown = last and last["status"] == Outcome.PARTIAL.value and last.get("input_bytes") != identity["input_bytes"]
+        if last and last["status"] != UNFINISHED and not (options.overwrite or grown):
             if changed := [key for key, value in identity.items() if last.get(key) != value]:
                 raise InformerError(
                     f"{folder} was made with other {', '.join(changed)}. Choose another --out, or pass --overwrite."
@@ -111,6 +116,7 @@ def _segment_once(path: Path, folder: Path, segmenter: Segmenter, outputs: list[
             return Outcome(last["status"])
         if folder.exists() and not (last or claim.exists()):
             raise InformerError(f"{folder} exists and is no result of ours. Move it, or choose another --out.")
+        identity |= {"backend": segmenter.backend, "precision": segmenter.precision}
         outcome = _segment(path, folder, claim, segmenter, outputs, options, identity)
         claim.unlink()
         return outcome
@@ -133,29 +139,54 @@ def _segment(
         writer = BagWriter(folder)
         status, problem = UNFINISHED, None
         try:
-            try:
-                writer.reserve_space()
-                job.run(writer)
-                if not job.counts()["frames_out"]:
-                    raise InformerError(f"No frame of {path} can be decoded. The warnings above say why.")
-            except (InformerError, KeyboardInterrupt) as error:
-                problem = reason(error)
-                writer.close(UNFINISHED)
-                raise
-            outcome = Outcome.PARTIAL if bag.damage else Outcome.COMPLETE
-            writer.close(outcome.value)
-            status, problem = outcome.value, bag.damage
+            writer.reserve_space()
+            job.run(writer)
+            problem = job.shortfall()
+            if not job.counts()["frames_out"]:
+                raise InformerError(f"{problem} Check the recording, or choose a camera with --topic.")
+            status = (Outcome.PARTIAL if problem else Outcome.COMPLETE).value
+        except BaseException as error:
+            _conclude(
+                writer, job, identity | {"status": UNFINISHED, "problem": reason(error)}, isinstance(error, OSError)
+            )
+            raise
+        _conclude(writer, job, identity | {"status": status, "problem": problem}, write_failed=False)
+    if problem:
+        log.warning("%s", problem)
+    counts = (job.counts()[f"frames_{what}"] for what in ("in", "out", "lost"))
+    log.info("%s: %d frames in, %d out, %d lost.", folder, *counts)
+    return Outcome(status)
+
+
+def _conclude(writer: BagWriter, job: BagJob, summary: dict[str, Any], write_failed: bool) -> None:
+    """End the bag, and then write its summary. Stop signals wait until both are done."""
+    with _signals_deferred():
+        try:
+            if write_failed:
+                job.recount(writer.salvage())
+            else:
+                writer.close(summary["status"])
         except OSError as error:
-            problem = reason(error)
+            summary = summary | {"status": UNFINISHED, "problem": reason(error)}
             job.recount(writer.salvage())
             raise
         finally:
-            running = {"backend": segmenter.backend, "precision": segmenter.precision}
-            summary = {"status": status, "problem": problem, **identity, **running, **job.counts()}
-            write_text(folder / SUMMARY_FILE, json.dumps(summary, indent=1) + "\n")
-    if bag.damage:
-        log.warning("%s", bag.damage)
-    log.info(
-        "%s: %d frames in, %d out, %d lost.", folder, *(summary[f"frames_{what}"] for what in ("in", "out", "lost"))
-    )
-    return outcome
+            write_text(writer.folder / SUMMARY_FILE, json.dumps(summary | job.counts(), indent=1) + "\n")
+
+
+@contextmanager
+def _signals_deferred() -> Iterator[None]:
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    caught: list[int] = []
+    usual = {
+        stop: signal.signal(stop, lambda number, _: caught.append(number)) for stop in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield
+    finally:
+        for stop, handler in usual.items():
+            signal.signal(stop, handler)
+    if caught:
+        signal.raise_signal(caught[0])

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from informer_model.batch.bags import segment_bags
 from informer_model.batch.options import Options, Outcome
-from informer_model.batch.pictures import segment_images, segment_video
+from informer_model.batch.pictures import DEFAULT_OUTPUTS, segment_images, segment_video
 from informer_model.data.images import IMAGE_SUFFIXES, list_images
 from informer_model.errors import InformerError
 from informer_model.media.bags.search import find_bags
@@ -32,7 +32,13 @@ def segment(path: Path, out: Path, load: Callable[[], Segmenter], options: Optio
     if options.topics:
         raise InformerError(f"--topic is for bags, and {path} is none. Drop it.")
     if path.is_dir():
-        results = [out.resolve() / name for name in _OWN_FOLDERS]
+        results = [
+            out.resolve() / name for name in _OWN_FOLDERS if not path.resolve().is_relative_to(out.resolve() / name)
+        ]
+        if any(
+            path.resolve() == out.resolve() / name for name in options.chosen_outputs(_OWN_FOLDERS, DEFAULT_OUTPUTS)
+        ):
+            raise InformerError(f"The results would go among the input in {path}. Choose another --out.")
         images = [image for image in list_images(path) if not any(map(image.resolve().is_relative_to, results))]
         if not images:
             raise InformerError(f"{path} holds no images and no bags. Give videos one at a time.")

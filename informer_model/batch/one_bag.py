@@ -69,6 +69,15 @@ class BagJob:
                     "%s: %d frames of %s are lost: %s.", self._bag.path, decoder.lost, decoder.topic, decoder.first_loss
                 )
 
+    def shortfall(self) -> str | None:
+        """After `run`: why the result is partial, if it is. Single lost frames are only counted."""
+        for topic, decoder in self._decoders.items():
+            if decoder.received < (listed := self._bag.topics[topic].messages):
+                return f"{self._bag.path} lists {listed} messages on {topic}, and {decoder.received} are readable."
+            if not self._written[topic]:
+                return f"No frame of {topic} in {self._bag.path} can be decoded: {decoder.first_loss}."
+        return self._bag.damage
+
     def recount(self, messages: Counter[str]) -> None:
         """Replace the frames handed to the writer by those that reached the disk."""
         for topic, namespace in self._namespaces.items():

@@ -21,7 +21,7 @@ from informer_model.runtime.segmenter import Segmentation, Segmenter
 
 log = logging.getLogger(__name__)
 _SUFFIXES = {"labels": ".png", "confidence": ".png", "color": ".png", "overlay": ".jpg"}
-_DEFAULT = ("labels", "overlay")
+DEFAULT_OUTPUTS = ("labels", "overlay")
 Named = tuple[str, Pixels]
 
 
@@ -49,7 +49,7 @@ def _segment(
 def segment_images(
     paths: Sequence[Path], root: Path, out: Path, load: Callable[[], Segmenter], options: Options
 ) -> Outcome:
-    outputs = options.chosen_outputs(list(_SUFFIXES), _DEFAULT)
+    outputs = options.chosen_outputs(list(_SUFFIXES), DEFAULT_OUTPUTS)
     stems = Counter(path.with_suffix("") for path in paths)
     # a.jpg and a.png would overwrite each other's labels, so those two keep their suffixes.
     names = {
@@ -80,7 +80,7 @@ def segment_images(
 
 
 def segment_video(path: Path, out: Path, load: Callable[[], Segmenter], options: Options) -> Outcome:
-    outputs = options.chosen_outputs(list(_SUFFIXES), _DEFAULT)
+    outputs = options.chosen_outputs(list(_SUFFIXES), DEFAULT_OUTPUTS)
     video = VideoReader(path)
     if not options.share([path]):
         return Outcome.COMPLETE

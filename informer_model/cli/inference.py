@@ -1,6 +1,7 @@
 """Commands that run a model."""
 
 import json
+import logging
 import re
 import signal
 from pathlib import Path
@@ -64,7 +65,14 @@ def evaluate(
     scores = []
     for number, dataset in enumerate(datasets, 1):
         folder = pictures and pictures / re.sub(r"\W+", "_", f"{number} {dataset.title}")
-        scores.append(evaluation.evaluate(segmenter, dataset, groups, worst, folder))
+        try:
+            scores.append(evaluation.evaluate(segmenter, dataset, groups, worst, folder))
+        except InformerError as error:  # Hours of other sets' scores may be at stake.
+            if not scores and dataset is datasets[-1]:
+                raise
+            logging.getLogger(__name__).error("%s", error)
     print(evaluation.score_table(scores))
     if json_file:
         write_text(json_file, json.dumps(scores, indent=1) + "\n")
+    if len(scores) < len(datasets):
+        raise Exit(PARTIAL)

@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from informer_model.errors import InformerError
+
 
 def train(
     config: Annotated[str, Argument(help="A YAML file or the name of a built-in recipe.")],
@@ -16,9 +18,17 @@ def train(
     from informer_model.training.config import load_config
 
     settings = load_config(config, overrides or [])
+    import torch
+
     from informer_model.training import run
 
-    if folder := run.train(settings):
+    try:
+        folder = run.train(settings)
+    except torch.OutOfMemoryError:
+        raise InformerError(
+            "The GPU is full. Resume with optimize.checkpointing=true or a higher optimize.accumulate."
+        ) from None
+    if folder:
         print(f"The model is in {folder}")
 
 

@@ -18,6 +18,7 @@ from informer_model.progress import track
 
 log = logging.getLogger(__name__)
 _SHOWN = 20
+_MAX_THREADS = 8  # A Mapillary frame takes hundreds of MB in each.
 
 
 @dataclass
@@ -81,7 +82,7 @@ def audit(dataset: Dataset) -> AuditedDataset:
             np.bincount(frame.labels.ravel(), minlength=IGNORE)[: len(dataset.label_set.meanings)] / frame.labels.size
         )
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
         results = list(track(pool.map(shares, dataset.pairs), f"Checking {dataset.name}", len(dataset.pairs)))
     findings.report()
     usable = [pair for pair, result in zip(dataset.pairs, results, strict=True) if result is not None]

@@ -68,4 +68,4 @@ def read_class_list(path: Path) -> tuple[list[LabelClass], LabelSet]:
     if len(classes) < 2:
         raise InformerError(f"{path} lists {len(classes)} classes. Write at least two, one on each line.")
     meanings = tuple((item.name,) for item in classes)
-    return classes, LabelSet(meanings, {IGNORE: IGNORE} | ids, colors, palette_by_color=bool(colors))
+    return classes, LabelSet(meanings, {IGNORE: IGNORE} | ids, colors, prefers_colors=bool(colors))

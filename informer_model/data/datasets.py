@@ -17,6 +17,7 @@ from informer_model.errors import InformerError, reason
 from informer_model.sizes import format_size
 
 CLASS_LISTS = ("classes.txt", "classes.csv")
+_ACDC_CONDITIONS = ("fog", "night", "rain", "snow")
 _SYNTHIA_FRAMES, _SYNTHIA_TRAIN_FRAMES = 9400, 6580
 
 
@@ -69,7 +70,8 @@ def open_dataset(name: str, base: Path = Path(), training: bool = False) -> Data
         raise InformerError(f"{name}: the folder {root} does not exist. {_contents(root.parent)}")
     if kind == "folder" and not split and (root / "images").is_dir() and not (root / "images/train").is_dir():
         split = "."
-    split = split or (layout.train_split if training else layout.test_split)
+    usual = layout.train_split if training else layout.test_split
+    split = f"{split}/{usual}" if kind == "acdc" and split in _ACDC_CONDITIONS else split or usual
     if kind == "mapillary":
         split = {"train": "training", "val": "validation"}.get(split, split)
 
@@ -99,10 +101,10 @@ def _contents(folder: Path) -> str:
 
 
 def _folders(name: str, root: Path, patterns: tuple[str, ...], split: str) -> list[Path]:
-    conditions = ["fog", "night", "rain", "snow"]
-    if "{condition}" in patterns[0] and split.partition("/")[0] in conditions:
+    conditions: tuple[str, ...] = _ACDC_CONDITIONS
+    if "{condition}" in patterns[0] and "/" in split:
         condition, _, split = split.partition("/")
-        conditions, split = [condition], split or "val"
+        conditions = (condition,)
     for pattern in patterns:
         candidates = {root / pattern.format(split=split, condition=condition) for condition in conditions}
         if found := sorted(filter(Path.is_dir, candidates)):

@@ -80,6 +80,6 @@ def list_images(folder: Path) -> list[Path]:
         if not path.name.startswith("."):
             if path.suffix.lower() in IMAGE_SUFFIXES:
                 found.append(path)
-            elif path.is_dir():
+            elif path.is_dir() and path.name != "lost+found":
                 found += list_images(path)
     return found

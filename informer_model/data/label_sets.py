@@ -14,6 +14,7 @@ from informer_model.data.classes import CITYSCAPES, GROUPS, IGNORE, Color, Meani
 from informer_model.data.images import Pixels, open_image
 
 _UNKNOWN = -1
+_VOID = 1 << 24  # past every colour
 
 
 def pack(color: Sequence[int]) -> int:
@@ -32,13 +33,13 @@ class LabelSet:
     meanings: tuple[Meaning, ...]
     ids: Mapping[int, int]
     colors: Mapping[int, int] = field(default_factory=dict)
-    red_channel: bool = False  # 16-bit colour files with the id in red, which Pillow misreads
-    palette_by_color: bool = False
+    red_channel: bool = False  # colour files with the id in red; Pillow would misread 16-bit ones
+    prefers_colors: bool = False
 
     def read(self, path: Path) -> tuple[Pixels, list[str]]:
         """Positions in `meanings`, and the values that this set does not define. Those become IGNORE."""
         values, colored = self._stored_values(path)
-        table = self.colors if colored else self.ids
+        table = {**self.colors, _VOID: IGNORE} if colored else self.ids
         lookup = np.full(max(int(values.max()), *table, 0) + 1, _UNKNOWN, np.int16)
         lookup[list(table)] = list(table.values())
         labels = lookup[values]
@@ -48,13 +49,14 @@ class LabelSet:
 
     def _stored_values(self, path: Path) -> tuple[NDArray[np.integer], bool]:
         image = open_image(path)
-        if self.red_channel and image.mode == "RGB":
+        if self.red_channel and image.mode in ("RGB", "RGBA"):
             return np.asarray(cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED))[..., 2], False
-        if image.mode == "P" and self.palette_by_color:
+        if image.mode in ("P", "L", "1") and self.prefers_colors:
             # Image editors and optimizers renumber a palette. Where it shows the listed colours, trust those.
             packed = _pack_image(np.asarray(image.convert("RGB")))
-            if np.isin(packed, [*self.colors, 0]).all():
-                return packed, True
+            void = (np.asarray(image) == IGNORE) & (packed == 0)  # the black padding of a short palette
+            if (np.isin(packed, list(self.colors)) | void).all():
+                return np.where(void, _VOID, packed), True
         if len(image.getbands()) == 1:
             return np.asarray(image).astype(np.uint16), False
         rgb = np.asarray(image.convert("RGB"))
@@ -116,4 +118,5 @@ CAMVID_IDS = _label_set({value: GROUPS[name] for value, name in enumerate(_CAMVI
 IDDA_IDS = _label_set(
     _in_train_order((6, 7), 8, 1, 11, 2, 5, 13, 12, 9, 19, 20, 4, 18, (), (), (), (), 17, 16) | {10: GROUPS["car"]},
     range(26),
+    red_channel=True,  # as CARLA writes them
 )

@@ -62,7 +62,12 @@ LAYOUTS = {
         "training",
         "training",
     ),
-    "idda": Layout(("{split}/images",), ("{split}/labels",), label_sets.IDDA_IDS, test_split="clear"),
+    "idda": Layout(
+        ("{split}/images", "{split}/RGB"),
+        ("{split}/labels", "{split}/Semantic"),
+        label_sets.IDDA_IDS,
+        test_split="clear",
+    ),
     "folder": Layout(
         ("{split}/images", "images/{split}"),
         ("{split}/masks", "masks/{split}", "{split}/labels", "labels/{split}"),

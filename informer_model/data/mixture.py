@@ -12,6 +12,7 @@ from informer_model.data.audit import AuditedDataset
 from informer_model.data.augment import Augmentation, distort, random_crop
 from informer_model.data.classes import IGNORE, LabelClass, members
 from informer_model.data.images import Pixels
+from informer_model.data.weather import change_weather
 from informer_model.errors import InformerError
 from informer_model.sizes import Size
 
@@ -42,6 +43,8 @@ class Mixture:
         self.membership: NDArray[np.bool_] = np.array(
             [[index in target for index in range(len(classes))] for target in targets]
         )
+        self._sky = [index for index, target in enumerate(targets) if classes[target[0]].name == "sky"]
+        self.taught = np.zeros(len(classes), bool)
         self._lookups = []
         for item, of_set in zip(sets, answers, strict=True):
             lookup = np.full(256, IGNORE, np.uint8)
@@ -51,6 +54,14 @@ class Mixture:
                     f"{item.dataset.name} labels no pixel with one of the model's classes. Check its masks and classes."
                 )
             self._lookups.append(lookup)
+            present = np.flatnonzero(item.shares.any(0))
+            self.taught[[index for meaning in present for index in of_set[meaning]]] = True
+            if unused := [item.dataset.label_set.meanings[meaning][0] for meaning in present if not of_set[meaning]]:
+                log.warning(
+                    "%s: the model has no class for %s, so those pixels are ignored.",
+                    item.dataset.name,
+                    ", ".join(unused),
+                )
 
     def sample(self, crop: Size, rng: np.random.Generator) -> tuple[Pixels, Pixels]:
         """An augmented image and its targets. It depends on `rng` alone, which is what lets a run resume."""
@@ -64,6 +75,8 @@ class Mixture:
                 targets = np.where(pasted, donor_targets, targets)
         if rng.random() < self.augmentation.flip:
             image, targets = image[:, ::-1], targets[:, ::-1]
+        if self.augmentation.weather:
+            image = change_weather(image, np.isin(targets, self._sky), self.augmentation.weather, rng)
         return distort(image, self.augmentation, rng), np.ascontiguousarray(targets)
 
     def _crop(self, source: int, crop: Size, rare: bool, rng: np.random.Generator) -> tuple[Pixels, Pixels, int | None]:

@@ -34,7 +34,12 @@ class Head(nn.Module):
     def forward(
         self, features: Sequence[Tensor], image: Tensor | None = None, every_layer: bool = False
     ) -> list[Prediction]:
-        scales, fine = self.pixel_decoder([*features[:-1], self.encoder_norm(features[-1])], image)
+        features = [*features[:-1], self.encoder_norm(features[-1])]
+        if features[0].is_cuda and torch.is_autocast_enabled():
+            with torch.autocast("cuda", enabled=False):  # Mask2Former's recipe trains this part in FP32.
+                scales, fine = self.pixel_decoder([feature.float() for feature in features], image)
+        else:
+            scales, fine = self.pixel_decoder(features, image)
         scales = [norm(scale) for norm, scale in zip(self.decoder_norms, scales, strict=True)]
         return self.query_decoder(scales, fine, every_layer)
 

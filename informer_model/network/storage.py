@@ -40,7 +40,8 @@ def load_transformers(kind: Any, source: str | Path, **options: Any) -> Any:
             f"Cannot load {source} ({reason(error)}). Give a hub name that can be reached, "
             "or a folder with config.json and model.safetensors."
         ) from None
-    if missing := sorted(report["missing_keys"]):
+    # Meta's checkpoints lack Swin's last norm, which only its classifier uses.
+    if missing := sorted(key for key in report["missing_keys"] if ".encoder.swin.layernorm." not in key):
         raise InformerError(f"{source} is no {kind.__name__}: it lacks {len(missing)} weights, such as {missing[0]}.")
     return model
 

@@ -25,6 +25,7 @@ class TorchBackend:
         if source.exported:
             raise InformerError("The torch back end needs a model folder. For an ONNX file use auto, cpu or tensorrt.")
         self._source = source
+        self._first: CudaGraphRunner | None = None
         self.device = "cuda" if torch.cuda.is_available() else "cpu"
         reduced = "fp16" if self.device == "cuda" else "bf16" if cpu_has_bf16() else "fp32"
         self.precision = "fp32" if precision == "fp32" else reduced
@@ -43,7 +44,9 @@ class TorchBackend:
         if self.device == "cpu":
             return self._run_on_cpu
         try:
-            return CudaGraphRunner(self._labelling, size)
+            # Calls take turns, so the graphs of all sizes can share their scratch memory.
+            self._first = self._first or CudaGraphRunner(self._labelling, size, None)
+            return self._first if size == self._first.size else CudaGraphRunner(self._labelling, size, self._first)
         except RuntimeError as error:
             raise BackendError(
                 f"torch cannot run the model on this GPU ({reason(error)}). Try a smaller size."
@@ -60,20 +63,21 @@ class CudaGraphRunner:
     """The network is hundreds of small kernels, and launching them from Python takes longer than running them."""
 
     @torch.no_grad()
-    def __init__(self, labelling: Labelling, size: Size) -> None:
-        width, height = size
+    def __init__(self, labelling: Labelling, size: Size, sibling: CudaGraphRunner | None) -> None:
+        width, height = self.size = size
         self._labelling = labelling  # The graph holds addresses of its weights.
         self._host_frame = torch.zeros(1, height, width, 3, dtype=torch.uint8, pin_memory=True)
         self._host_results = torch.zeros(2, height, width, dtype=torch.uint8, pin_memory=True)
         self._frame = self._host_frame.cuda()
-        self._stream = torch.cuda.Stream()
+        self._stream: torch.cuda.Stream = sibling._stream if sibling else torch.cuda.Stream()
         self._stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self._stream):
             for _ in range(_WARMUP_RUNS):  # compiles the kernel and fills caches, which a capture forbids
                 labelling(self._frame)
         self._stream.synchronize()
-        self._graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(self._graph, stream=self._stream, capture_error_mode="thread_local"):
+        self._graph: torch.cuda.CUDAGraph = torch.cuda.CUDAGraph()
+        pool = sibling._graph.pool() if sibling else None
+        with torch.cuda.graph(self._graph, pool, stream=self._stream, capture_error_mode="thread_local"):
             self._results = torch.cat(labelling(self._frame))
 
     def __call__(self, frame: Pixels) -> tuple[Pixels, Pixels]:

@@ -4,36 +4,41 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from informer_model.data.datasets import Dataset
 from informer_model.errors import InformerError
+from informer_model.files import write_text
 from informer_model.model_info import INFO_FILE, ModelInfo
 from informer_model.runtime.segmenter import Segmenter
 from informer_model.sizes import format_size
 from informer_model.tables import markdown_table
-from informer_model.training.config import TrainConfig
+from informer_model.training.config import Scoring
 from informer_model.training.evaluation import evaluate, score_table
 
 log = logging.getLogger(__name__)
 _FRONT_MATTER = "---\npipeline_tag: image-segmentation\ntags: [informer, semantic-segmentation]\n---\n"
 
 
-def score_and_describe(folder: Path, info: ModelInfo, targets: Sequence[Dataset], config: TrainConfig) -> None:
+def score(folder: Path, targets: Sequence[Dataset], settings: Scoring) -> list[dict[str, Any]]:
+    """What is scored is the stored model, through the same Segmenter that deploys it."""
+    load = cache(lambda: Segmenter.load(folder, "torch", settings.size, "fp32"))
     scores = []
-    # What is scored is the stored model, through the same Segmenter that deploys it.
-    segmenter = Segmenter.load(folder, "torch", config.score.size, "fp32") if targets else None
     for dataset in targets:
-        assert segmenter is not None
         try:
-            scores.append(evaluate(segmenter, dataset, config.score.groups) | {"data": dataset.title})
-        except InformerError as error:  # The weights matter more than one score.
+            scores.append(evaluate(load(), dataset, settings.groups) | {"data": dataset.title})
+        except InformerError as error:
             log.warning("Not scored: %s", error)
     if scores:
         log.info("\n%s", score_table(scores))
-    info = info.model_copy(update={"scores": scores})
-    (folder / INFO_FILE).write_text(info.model_dump_json(indent=1) + "\n", encoding="utf-8")
-    (folder / "README.md").write_text(model_card(info, config.seed), encoding="utf-8")
+    return scores
+
+
+def describe(folder: Path, info: ModelInfo, seed: int) -> None:
+    write_text(folder / INFO_FILE, info.model_dump_json(indent=1) + "\n")
+    write_text(folder / "README.md", model_card(info, seed))
 
 
 def model_card(info: ModelInfo, seed: int) -> str:

@@ -90,6 +90,8 @@ class TrainConfig(Settings):
 
 def merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     merged = dict(base)
+    if "epochs" in changes:  # The later of the two ways to give a run's length wins.
+        merged.pop("steps", None)
     for key, value in changes.items():
         nested = isinstance(value, dict) and isinstance(merged.get(key), dict)
         merged[key] = merge(merged[key], value) if nested else value

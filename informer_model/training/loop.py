@@ -73,6 +73,13 @@ def fit(
     device = network.mean.device
     optimizer = Optimizer(network, config.optimize, steps, device)
     first = optimizer.restore(checkpoint) if checkpoint.exists() else 0
+    if world > 1:
+        starts: list[object] = [None] * world
+        dist.all_gather_object(starts, (first, steps))
+        if len(set(starts)) > 1:
+            raise InformerError(
+                "The machines see different checkpoints or data. Put `out` and the data on shared storage."
+            )
     if first:
         log.info("Resuming after step %d of %d.", first, steps)
     if config.optimize.checkpointing:
@@ -82,7 +89,9 @@ def fit(
         network.backbone.pretrained.set_attn_implementation("eager")
     model: nn.Module = network.train()
     if world > 1:
-        model = DistributedDataParallel(network, find_unused_parameters=True)
+        model = DistributedDataParallel(
+            network, find_unused_parameters=not network.backbone.frozen
+        )  # a backbone has spare weights
     loss_of = make_loss(config, mixture, device)
     batches = DataLoader(
         Batches(mixture, config, steps),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import logging
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -21,9 +22,10 @@ from informer_model.data.datasets import Dataset, open_dataset
 from informer_model.data.mixture import Mixture
 from informer_model.errors import InformerError
 from informer_model.files import atomic, refuse_existing, write_text
+from informer_model.model_info import ModelInfo
 from informer_model.network.storage import save_model
 from informer_model.training.board import Board
-from informer_model.training.card import score_and_describe
+from informer_model.training.card import describe, score
 from informer_model.training.config import TrainConfig, load_config
 from informer_model.training.loop import fit, rank_and_world
 from informer_model.training.start import start_network
@@ -51,6 +53,7 @@ def train(config: TrainConfig) -> Path | None:
         network, info = start_network(config, datasets)
         audits = [audit(dataset) for dataset in datasets]
         mixture = Mixture(audits, config.mix, info.classes, config.size, config.augment)
+        _check_taught(mixture, info)
         frames = sum(len(item.dataset.pairs) for item in audits)
         steps = config.optimize.total_steps(frames)
         log.info("%d frames, %d classes, %d steps on %d x %s.", frames, len(info.classes), steps, world, device.type)
@@ -69,9 +72,10 @@ def train(config: TrainConfig) -> Path | None:
     folder = config.out / "model"
     with atomic(folder) as draft:
         save_model(draft, network.cpu(), info, getattr(torch, config.store))
-        # Without this machine's folders, since the model may be published.
-        write_text(draft / CONFIG_FILE, _as_yaml(config, {"out", "data_root"}))
-        score_and_describe(draft, info, targets, config)
+        write_text(draft / CONFIG_FILE, _as_yaml(_publishable(config), {"out", "data_root"}))
+        describe(draft, info, config.seed)
+    if targets:
+        describe(folder, info.model_copy(update={"scores": score(folder, targets, config.score)}), config.seed)
     return folder
 
 
@@ -81,6 +85,8 @@ def _processes() -> Iterator[torch.device]:
     device = torch.device("cpu")
     if torch.cuda.is_available():
         device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0")))
+        if device.index >= torch.cuda.device_count():
+            raise InformerError(f"There are {torch.cuda.device_count()} GPUs here. Lower torchrun's --nproc-per-node.")
         torch.cuda.set_device(device)
     if int(os.environ.get("WORLD_SIZE", "1")) == 1:
         yield device
@@ -89,10 +95,8 @@ def _processes() -> Iterator[torch.device]:
     dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=datetime.timedelta(hours=1))
     if dist.get_rank():
         logging.getLogger("informer_model").setLevel(logging.ERROR)
-    try:
-        yield device
-    finally:
-        dist.destroy_process_group()
+    yield device
+    dist.destroy_process_group()  # Not after an error: it would wait for processes that wait for this one.
 
 
 @contextmanager
@@ -125,6 +129,28 @@ def _check_resumable(config: TrainConfig) -> None:
             f"{config.out} holds a run with other settings ({', '.join(changed)}). "
             f"Resume it with `informer train {config.out / CONFIG_FILE}`, or choose another `out`."
         )
+
+
+def _check_taught(mixture: Mixture, info: ModelInfo) -> None:
+    untaught = [item.name for item, taught in zip(info.classes, mixture.taught, strict=True) if not taught]
+    if len(info.classes) - len(untaught) < 2:
+        raise InformerError(
+            f"No training pixel is {', '.join(untaught)}, so there is nothing to tell apart. Check the masks' values: "
+            "255 means unlabelled, unless the class list gives a class the colour 255 255 255."
+        )
+    if untaught:
+        log.warning("No training pixel is %s.", ", ".join(untaught))
+
+
+def _publishable(config: TrainConfig) -> TrainConfig:
+    """Without this machine's folders, since the model may be published."""
+
+    def bare(name: str) -> str:
+        return re.sub(r"(?<![^:])[/~.][^:]*/(?=[^/:])", "", name)
+
+    scoring = config.score.model_copy(update={"data": list(map(bare, config.score.data))})
+    paths = {"data": list(map(bare, config.data)), "init": config.init and bare(config.init), "score": scoring}
+    return config.model_copy(update=paths)
 
 
 def _hold_out(dataset: Dataset, share: float) -> tuple[Dataset, Dataset | None]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
 
 from torch import Tensor
@@ -14,20 +15,27 @@ from informer_model.network import storage
 from informer_model.network.informer import INFormer
 from informer_model.training.config import TrainConfig
 
+log = logging.getLogger(__name__)
 # Parts that may be switched on or off when fine-tuning. Everything else must fit.
 _OPTIONAL = ("head.encoder_norm.", "head.decoder_norms.", "head.pixel_decoder.detail.", "backbone.updates.")
 
 
 def choose_classes(names: Sequence[str] | None, datasets: Sequence[Dataset]) -> list[LabelClass]:
     own: dict[str, LabelClass] = {}
-    for item in (item for dataset in datasets for item in dataset.own_classes or ()):
+
+    def add(item: LabelClass) -> None:
         taken = {known.id for known in own.values()}
         free = item.id if item.id not in taken else min(set(range(256)) - taken)
-        own.setdefault(item.name, LabelClass(id=free, name=item.name, color=item.color))
-    available = own or CITYSCAPES
-    if unknown := [name for name in names or () if name not in available]:
-        raise InformerError(f"classes: {unknown[0]!r} is not one of {', '.join(available)}.")
-    return [item for item in available.values() if not names or item.name in names]
+        own.setdefault(item.name, item.model_copy(update={"id": free}))
+
+    for item in (item for dataset in datasets for item in dataset.own_classes or ()):
+        add(item)
+    for name in names or ():
+        if name not in own and name not in CITYSCAPES:
+            raise InformerError(f"classes: {name!r} is not one of {', '.join(own | CITYSCAPES)}.")
+        if own and name not in own:
+            add(CITYSCAPES[name])
+    return [item for item in (own or CITYSCAPES).values() if not names or item.name in names]
 
 
 def start_network(config: TrainConfig, datasets: Sequence[Dataset]) -> tuple[INFormer, ModelInfo]:
@@ -63,10 +71,16 @@ def start_network(config: TrainConfig, datasets: Sequence[Dataset]) -> tuple[INF
     return network, info.model_copy(update={"hub_backbone": on_hub, "training_data": history})
 
 
+def _plain(name: str) -> str:
+    return name.casefold().replace("_", " ")
+
+
 def _inherit(weights: dict[str, Tensor], inherited: dict[str, Tensor], parent: ModelInfo, info: ModelInfo) -> None:
     """Copy the parent's weights. Of those with a row for each class, copy the rows of classes that keep their name."""
-    old_rows = {item.name: row for row, item in enumerate(parent.classes)}
-    rows = {row: old_rows[item.name] for row, item in enumerate(info.classes) if item.name in old_rows}
+    old_rows = {_plain(item.name): row for row, item in enumerate(parent.classes)}
+    rows = {row: old_rows[_plain(item.name)] for row, item in enumerate(info.classes) if _plain(item.name) in old_rows}
+    fresh = [item.name for row, item in enumerate(info.classes) if row not in rows]
+    log.info("%d classes go on from the model; new: %s.", len(rows), ", ".join(fresh) or "none")
     per_class = info.architecture.queries == "per_class"
     if per_class != (parent.architecture.queries == "per_class"):
         raise InformerError(f"init has queries: {parent.architecture.queries}. Drop `init` or the queries setting.")

@@ -22,7 +22,7 @@ def test_by_default_the_node_starts_alone_with_its_own_defaults(tmp_path):
 @pytest.mark.parametrize("typed", ["/a/image,/b/image", "[/a/image, /b/image]", "['/a/image', \"/b/image\"]"])
 def test_arguments_override_the_files_and_stay_text(tmp_path, typed):
     (node,) = plan({"image_topics": typed, "model": "a: b #c", "size": "512"}, ROOT, tmp_path)
-    overrides = yaml.safe_load(Path(node.parameters[-1]).read_text())["segmenter"]["ros__parameters"]
+    overrides = yaml.safe_load(Path(node.parameters[-1]).read_text())["/segmenter"]["ros__parameters"]
     assert overrides == {"image_topics": ["/a/image", "/b/image"], "model": "a: b #c", "size": "512"}
 
 
@@ -73,3 +73,8 @@ def test_the_plan_needs_none_of_our_dependencies():
 def test_bad_parameters_are_named(parameters, cause):
     with pytest.raises(InformerError, match=cause):
         parse_settings(parameters)
+
+
+def test_arguments_reach_a_node_that_is_included_under_a_namespace(tmp_path):
+    (node,) = plan({"ros_namespace": "/robot1", "model": "ours"}, ROOT, tmp_path)
+    assert list(yaml.safe_load(Path(node.parameters[-1]).read_text())) == ["/robot1/segmenter"]

@@ -36,14 +36,17 @@ def _format(message: Any) -> str:
     return str(message.format if hasattr(message, "format") else message.encoding)
 
 
-def _holds_depth(bag: Bag, topic: str) -> bool:
+def _other_content(bag: Bag, topic: str) -> str | None:
+    """What an image topic holds, if it is no camera's picture that we can read."""
     for record in islice(bag.records([topic]), 5):
         try:
             format = _format(record.message())
         except InformerError:
             continue
-        return encodings.is_depth(format) or (format.startswith("mono16") and "depth" in topic.lower())
-    return False
+        if encodings.is_depth(format) or (format.startswith("mono16") and "depth" in topic.lower()):
+            return "depth"
+        return "image_transport's zstd frames" if format == "zstd" else None
+    return None
 
 
 def find_cameras(bag: Bag, wanted: Sequence[str] = ()) -> list[str]:
@@ -60,13 +63,13 @@ def find_cameras(bag: Bag, wanted: Sequence[str] = ()) -> list[str]:
 
     by_camera = defaultdict(list)
     for name in sorted(named or images):
-        if _holds_depth(bag, name):
-            log.info("%s: skipping %s, which holds depth.", bag.path, name)
+        if content := _other_content(bag, name):
+            log.info("%s: skipping %s, which holds %s.", bag.path, name, content)
         elif named or "/segmentation/" not in name:
             by_camera[base_topic(name)].append(name)
     if not by_camera:
         raise InformerError(
-            f"The bag {bag.path} has only depth or labels on {', '.join(sorted(named or images))}. Use a colour camera."
+            f"The bag {bag.path} has only depth, labels or zstd frames on {', '.join(sorted(named or images))}. Use a colour camera."
         )
     cameras = []
     for names in by_camera.values():

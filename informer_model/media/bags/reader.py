@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import errno
+import tempfile
 from collections import Counter
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from shlex import quote
 from typing import Any, NamedTuple
 
+import yaml
 from mcap import records
+from mcap.reader import make_reader
 from mcap.stream_reader import StreamReader
 from rosbags import rosbag1, rosbag2
 
@@ -48,6 +52,10 @@ class Record(NamedTuple):
 def _damaged(path: Path, error: BaseException) -> InformerError:
     if isinstance(error, PermissionError):
         return InformerError(f"Cannot read {path} ({reason(error)}). Check its permissions.")
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return InformerError(
+            f"Unpacking {path} needs more room in {tempfile.gettempdir()}. Set TMPDIR to a larger disk."
+        )
     name = quote(str(path))
     if path.is_dir():
         repair = f"ros2 bag reindex {name}"
@@ -95,7 +103,8 @@ class ScannedBag(Bag):
             try:
                 yield from (record for record in scan_mcap(file) if topics is None or record.topic in topics)
             except Exception:  # Any failure marks the end of what is readable.
-                self.damage = f"{file} is cut off or damaged. Only what comes before that point is used."
+                state = "cut off or damaged" if file.exists() else "missing"
+                self.damage = f"{file} is {state}. Only what is readable is used."
 
 
 def scan_mcap(path: Path) -> Iterator[Record]:
@@ -114,25 +123,42 @@ def scan_mcap(path: Path) -> Iterator[Record]:
                     yield Record(channel.topic, schemas.get(channel.schema_id, ""), item.log_time, item.data, ros1)
 
 
+def _mcap_files(path: Path) -> list[Path]:
+    """In order, including any that the metadata or a gap in the numbers shows to be missing."""
+    if not path.is_dir():
+        return [path] if path.suffix.lower() == ".mcap" else []
+    try:
+        listed = yaml.safe_load((path / "metadata.yaml").read_bytes())["rosbag2_bagfile_information"]
+        files = [path / Path(name).name for name in listed["relative_file_paths"]]
+    except (OSError, yaml.YAMLError, KeyError, TypeError):
+        files = split_files(path) or sorted(path.glob("*.mcap"), key=lambda file: (len(file.name), file.name))
+    return [file for file in files if file.suffix == ".mcap"]
+
+
+def _indexed(file: Path) -> bool:
+    """Without an index, as under the recorder's `fastwrite` preset, rosbags refuses a file or finds no messages."""
+    with file.open("rb") as stream:
+        summary = make_reader(stream).get_summary()
+    return bool(
+        summary and summary.chunk_indexes and any(chunk.message_index_offsets for chunk in summary.chunk_indexes)
+    )
+
+
 @contextmanager
 def open_bag(path: Path) -> Iterator[Bag]:
     if not path.exists():
         raise InformerError(f"The bag {path} does not exist. Check the path.")
-    try:
-        # By kind of file, not by name alone: a ROS 2 folder may be called *.bag.
-        ros1 = path.is_file() and path.suffix.lower() in (".bag", ".active")
-        reader = rosbag1.Reader(path) if ros1 else rosbag2.Reader(path)
-        reader.open()
-    except Exception as error:  # From sqlite, zstd, YAML and the readers themselves.
-        files = (split_files(path) or sorted(path.glob("*.mcap"))) if path.is_dir() else [path]
-        scanned = ScannedBag(path, [file for file in files if file.suffix.lower() == ".mcap"])
-        if not scanned.topics:
-            raise _damaged(path, error) from None
-    else:
+    files = _mcap_files(path)
+    with ExitStack() as stack:
+        bag: Bag
         try:
-            yield Bag(path, reader)
-        finally:
-            with suppress(Exception):
-                reader.close()
-        return
-    yield scanned
+            # By kind of file, not by name alone: a ROS 2 folder may be called *.bag.
+            ros1 = path.is_file() and path.suffix.lower() in (".bag", ".active")
+            reader: Any = stack.enter_context(rosbag1.Reader(path) if ros1 else rosbag2.Reader(path))
+            readable = not files or reader.compression_mode == "message" or all(map(_indexed, files))
+            bag = Bag(path, reader) if readable else ScannedBag(path, files)
+        except Exception as error:  # From sqlite, zstd, YAML and the readers themselves.
+            bag = ScannedBag(path, files)
+            if not bag.topics:
+                raise _damaged(path, error) from None
+        yield bag

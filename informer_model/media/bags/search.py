@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import re
 from pathlib import Path
 
@@ -11,8 +12,11 @@ BAG_SUFFIXES = (".bag", ".mcap", ".db3", ".active")
 def split_files(folder: Path) -> list[Path]:
     """The files that the recorder names after their folder, in order. Its metadata comes only at a clean end."""
     pattern = re.compile(rf"{re.escape(folder.resolve().name)}_(\d+)\.(mcap|db3)")
-    numbered = [(int(match[1]), path) for path in folder.iterdir() if (match := pattern.fullmatch(path.name))]
-    return [path for _, path in sorted(numbered)]
+    numbered = {int(match[1]): path for path in folder.iterdir() if (match := pattern.fullmatch(path.name))}
+    for number, path in list(numbered.items()):
+        if number < max(numbered):  # Name the first file of any gap, so that its absence is noticed.
+            numbered.setdefault(number + 1, path.with_stem(f"{folder.resolve().name}_{number + 1}"))
+    return [numbered[number] for number in sorted(numbered)]
 
 
 def is_bag(path: Path) -> bool:
@@ -21,7 +25,7 @@ def is_bag(path: Path) -> bool:
     if (path / "metadata.yaml").is_file() and b"rosbag2_bagfile_information" in (path / "metadata.yaml").read_bytes():
         return True
     parts = split_files(path)
-    return bool(parts) and {item for item in path.iterdir() if item.suffix in BAG_SUFFIXES} == set(parts)
+    return bool(parts) and {item for item in path.iterdir() if item.suffix in BAG_SUFFIXES} <= set(parts)
 
 
 def find_bags(path: Path, without: Path | None = None) -> list[Path]:
@@ -29,8 +33,14 @@ def find_bags(path: Path, without: Path | None = None) -> list[Path]:
     if is_bag(path):
         return [path]
     children = sorted(path.iterdir()) if path.is_dir() else []
-    wanted = (child for child in children if not child.name.startswith(".") and child.resolve() != without)
-    return [bag for child in wanted for bag in find_bags(child, without)]
+    found = []
+    for child in children:
+        try:
+            if not child.name.startswith(".") and child.resolve() != without:
+                found += find_bags(child, without)
+        except PermissionError:  # such as a disk's lost+found
+            logging.getLogger(__name__).warning("Skipping %s, which this user may not read.", child)
+    return found
 
 
 def stored_bytes(bag: Path) -> int:

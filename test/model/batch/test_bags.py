@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 import yaml
 from mcap.reader import make_reader
+from mcap.writer import IndexType
+from mcap.writer import Writer as McapWriter
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
@@ -296,3 +298,37 @@ def test_the_bag_is_at_most_twice_its_jpeg_frames(segment, tmp_path, quality):
     ]
     assert segment(write_bag(tmp_path / "drive", frames)) == 0
     assert (tmp_path / "out/drive/drive.mcap").stat().st_size <= 2 * sum(len(message.data) for *_, message in frames)
+
+
+def test_a_missing_part_makes_the_result_partial_until_it_arrives(segment, tmp_path, capsys):
+    (tmp_path / "drive").mkdir()
+    parts = [
+        write_bag(tmp_path / f"p{index}", raw_frames(3)[index : index + 1]) / f"p{index}.mcap" for index in range(3)
+    ]
+    for index in (0, 2):
+        parts[index].rename(tmp_path / f"drive/drive_{index}.mcap")
+    assert segment(tmp_path / "drive") == 3 and "drive_1.mcap is missing" in capsys.readouterr().err
+    parts[1].rename(tmp_path / "drive/drive_1.mcap")
+    assert segment(tmp_path / "drive") == 0
+    assert_frames(tmp_path / "out/drive", range(3))
+
+
+@pytest.mark.parametrize("options", [{"use_chunking": False}, {"index_types": IndexType.CHUNK}])
+def test_an_mcap_without_an_index_and_out_of_order(segment, tmp_path, options):
+    with (tmp_path / "fast.mcap").open("wb") as file:
+        writer = McapWriter(file, **options)
+        writer.start("ros2")
+        channel = writer.register_channel(CAMERA, "cdr", writer.register_schema(types.IMAGE, "ros2msg", b""))
+        for number in (0, 2, 1):
+            data = bytes(types.typestore().serialize_cdr(bags.raw(number, SCENES[number][0]), types.IMAGE))
+            writer.add_message(channel, log_time(number), data, log_time(number))
+        writer.finish()
+    assert segment(tmp_path / "fast.mcap") == 0
+    assert_frames(tmp_path / "out/fast", range(3))
+
+
+def test_a_camera_without_one_good_frame_makes_the_result_partial(segment, tmp_path):
+    odd = ("/rear/image", 0, bags.raw(0, SCENES[0][0], encoding="rgb9"))
+    assert segment(write_bag(tmp_path / "drive", [*raw_frames(1), odd])) == 3
+    assert "rgb9" in summary(tmp_path / "out/drive")["problem"]
+    assert "rgb9" in segment(write_bag(tmp_path / "only", [odd]), run=refused)

@@ -14,6 +14,7 @@ from informer_model.data.class_list import read_class_list
 from informer_model.data.classes import IGNORE
 from informer_model.data.datasets import open_dataset
 from informer_model.data.images import write_image
+from support.commands import refused
 from support.needs import real_data
 from support.scenes import CLASS_LIST, CONE, scene
 
@@ -192,3 +193,22 @@ def test_any_class_list_is_read_or_refused(tmp_path):
         read += 1
         assert len({item.id for item in classes}) == len({item.name for item in classes}) == 2
     assert read > 10
+
+
+def test_an_acdc_condition_alone_trains_on_its_train_split(tmp_path):
+    for split in ("train", "val"):
+        write_pair(tmp_path, f"rgb_anon/fog/{split}/s/a_rgb_anon.png", f"gt/fog/{split}/s/a_gt_labelTrainIds.png", (0,))
+    assert [open_dataset(f"acdc:{tmp_path}:fog", training=training).split for training in (True, False)] == [
+        "fog/train",
+        "fog/val",
+    ]
+
+
+def test_black_and_white_masks_follow_the_listed_colours(tmp_path):
+    write_pair(tmp_path, "images/a.png", "masks/a.png", (0, 255))
+    (tmp_path / "classes.txt").write_text("other 0 0 0\nroad 255 255 255")
+    assert first_row(open_dataset(f"folder:{tmp_path}")) == ["other", "road"]
+    (tmp_path / "classes.txt").write_text("other\nroad")
+    assert "No training pixel is road" in refused(
+        "train", "finetune", f"data=folder:{tmp_path}", f"out={tmp_path / 'run'}"
+    )

@@ -63,3 +63,11 @@ def test_a_hub_out_of_reach_is_one_line(tmp_path):
         status, output = python("-m", "informer_model", "export", "--out", tmp_path / "x.onnx", env=env)
     assert status == 1 and len(output.splitlines()) == 1, output
     assert "facebook/dinov2-small" in output and "informer export" in output
+
+
+def test_a_model_on_the_hub_loads_by_name_and_revision(toy_model, tmp_path):
+    repository, commit = tmp_path / "models--team--cones", "1" * 40
+    shutil.copytree(toy_model, repository / "snapshots" / commit)
+    script = f"from informer_model import Segmenter; print(Segmenter.load('hf:team/cones@{commit}').classes[2].name)"
+    status, output = python("-c", script, env={"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"})
+    assert status == 0 and output.endswith("cone\n"), output

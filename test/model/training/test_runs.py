@@ -35,6 +35,7 @@ def test_a_run_learns_and_leaves_a_whole_model_folder(toy_model, toy_data):
         "miou"
     ] > 85
     assert "seed: 0" in (toy_model / "config.yaml").read_text() and "cone" in (toy_model / "README.md").read_text()
+    assert str(toy_data) not in (toy_model / "config.yaml").read_text()
     tags = EventAccumulator(str(toy_model.parent / "tensorboard")).Reload().Tags()
     assert "loss/dice" in tags["scalars"] and tags["images"]
     assert "has finished" in refused("train", toy_model.parent / "config.yaml")
@@ -207,3 +208,7 @@ def test_the_ablation_runs_every_row_and_resumes(toy_data, tmp_path, capsys):
     results = json.loads((tmp_path / "run/ablation.json").read_text())["results"]
     assert len({scores["folder"] for row in ablation.ROWS for scores in results[row].values()}) > 5
     assert informer(*command) == 0 and capsys.readouterr() == (table, "")
+
+
+def test_epochs_replace_the_steps_of_a_recipe():
+    assert load_config("starter", ["optimize.epochs=2"]).optimize.total_steps(frames=100) == 50
