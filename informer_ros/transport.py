@@ -23,7 +23,7 @@ def configure() -> None:
     if any(map(os.environ.get, own_choice)) or any(Path().glob("DEFAULT_FAST*_PROFILES.xml")):
         return
     # Under Humble's ROS_LOCALHOST_ONLY, a UDP transport of ours would open the other interfaces again.
-    udp = socket_limit() >= ENOUGH_SOCKET_BYTES and os.environ.get("ROS_LOCALHOST_ONLY") != "1"
+    udp = os.environ.get("ROS_LOCALHOST_ONLY") != "1"
     os.environ.update(dict.fromkeys(PROFILE_VARIABLES, str(UDP_INPUT if udp else SHARED_MEMORY)))
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+
 import typer
 
 from informer_model.cli import deployment, inference, training
@@ -27,5 +29,6 @@ app.command(hidden=True)(deployment.measure)
 
 def main() -> None:
     log_to_stderr()
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     with one_line_errors():
         app(prog_name="informer")

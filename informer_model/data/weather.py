@@ -21,7 +21,8 @@ _SKIES = (
 def _patches(image: Pixels, cells: tuple[int, int], rng: np.random.Generator) -> NDArray[np.float32]:
     """Smooth noise from 0 to 1, as [height, width, 1]."""
     coarse = rng.random(cells, dtype=np.float32)
-    return np.clip(cv2.resize(coarse, size_of(image), interpolation=cv2.INTER_CUBIC), 0, 1)[..., None]
+    smooth = np.asarray(cv2.resize(coarse, size_of(image), interpolation=cv2.INTER_CUBIC), np.float32)
+    return smooth.clip(0, 1)[..., None]
 
 
 def change_weather(image: Pixels, sky: NDArray[np.bool_], chance: float, rng: np.random.Generator) -> Pixels:

@@ -69,7 +69,7 @@ def find_cameras(bag: Bag, wanted: Sequence[str] = ()) -> list[str]:
             by_camera[base_topic(name)].append(name)
     if not by_camera:
         raise InformerError(
-            f"The bag {bag.path} has only depth, labels or zstd frames on {', '.join(sorted(named or images))}. Use a colour camera."
+            f"The bag {bag.path} has no camera's picture on {', '.join(sorted(named or images))}. Use a colour camera."
         )
     cameras = []
     for names in by_camera.values():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -43,16 +44,21 @@ class CpuBackend:
         self.precision = "bf16" if precision != "fp32" and cpu_has_bf16() else "fp32"
 
     def prepare(self, size: Size) -> Runner:
+        graph = self._source.graph(size)
         try:
-            request = compile_graph(self._source.graph(size), self.precision).create_infer_request()
+            # Compiling and inferring both call back into Python. On the main thread, OpenVINO would catch
+            # Ctrl-C there and report it as an error of its own.
+            with ThreadPoolExecutor(1) as aside:
+                request = aside.submit(compile_graph, graph, self.precision).result().create_infer_request()
         except RuntimeError as error:
             raise BackendError(
                 f"OpenVINO cannot compile {self._source.path} ({reason(error)}). Export it again."
             ) from None
 
         def run(frame: Pixels) -> tuple[Pixels, Pixels]:
-            results = request.infer([frame[None]], share_outputs=True)
-            labels, confidence = (results[name][0] for name in onnx_graph.OUTPUTS)
+            request.start_async([frame[None]])
+            request.wait()
+            labels, confidence = (request.get_tensor(name).data[0] for name in onnx_graph.OUTPUTS)
             return labels, confidence
 
         return run

@@ -83,7 +83,7 @@ def _attend(code: _Code, problem: Problem, arrays: dict[str, Any], row: Any) -> 
 
     offsets = code.read(arrays["offsets"], row, 2 * count)
     centre = code.read(arrays["centres"], code.udiv(row, _INT(problem.heads)), 2)
-    sides = []  # for x and y: the pixel and the share of each of the two neighbours
+    sides: list[list[tuple[Any, Any]]] = []  # for x and y: the pixel and the share of each of the two neighbours
     for axis, lengths in enumerate((widths, heights)):
         length = floats(lengths.astype(float).tolist())
         own = code.fsub(code.fmul(code.pick(centre, [axis] * count), length), floats(0.5))

@@ -120,7 +120,7 @@ def test_a_compressed_ros1_bag_with_its_calibration(segment, tmp_path):
 def test_a_split_bag_is_one_bag(segment, tmp_path, with_metadata):
     whole = write_bag(tmp_path / "drive", raw_frames(6))
     (whole / "drive.mcap").unlink()
-    names = ["drive_2.mcap", "drive_10.mcap"]
+    names = ["drive_9.mcap", "drive_10.mcap"]
     for name, part in zip(names, (raw_frames(6)[:3], raw_frames(6)[3:]), strict=True):
         (write_bag(tmp_path / f"part{name[6]}", part) / f"part{name[6]}.mcap").rename(whole / name)
     metadata = yaml.safe_load((whole / "metadata.yaml").read_text())
