@@ -23,7 +23,6 @@ class Augmentation(Settings):
     color: Chance = 0.5
     blur: Chance = 0.0
     night: Chance = 0.0
-    weather: Chance = 0.0  # another sky, haze and JPEG artefacts
     rare: Chance = 0.0  # aim the crop at a rare class
     paste: Chance = 0.0  # paste a rare class from another frame
     # Instance statistics depend on the field of view, so a run on small crops ends on larger ones.

@@ -12,7 +12,6 @@ from informer_model.data.audit import AuditedDataset
 from informer_model.data.augment import Augmentation, distort, random_crop
 from informer_model.data.classes import IGNORE, LabelClass, members
 from informer_model.data.images import Pixels
-from informer_model.data.weather import change_weather
 from informer_model.errors import InformerError
 from informer_model.sizes import Size
 
@@ -43,7 +42,6 @@ class Mixture:
         self.membership: NDArray[np.bool_] = np.array(
             [[index in target for index in range(len(classes))] for target in targets]
         )
-        self._sky = [index for index, target in enumerate(targets) if classes[target[0]].name == "sky"]
         self.taught = np.zeros(len(classes), bool)
         self._lookups = []
         for item, of_set in zip(sets, answers, strict=True):
@@ -75,8 +73,6 @@ class Mixture:
                 targets = np.where(pasted, donor_targets, targets)
         if rng.random() < self.augmentation.flip:
             image, targets = image[:, ::-1], targets[:, ::-1]
-        if self.augmentation.weather:
-            image = change_weather(image, np.isin(targets, self._sky), self.augmentation.weather, rng)
         return distort(image, self.augmentation, rng), np.ascontiguousarray(targets)
 
     def _crop(self, source: int, crop: Size, rare: bool, rng: np.random.Generator) -> tuple[Pixels, Pixels, int | None]:

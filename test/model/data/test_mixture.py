@@ -8,7 +8,6 @@ from informer_model.data.classes import CITYSCAPES
 from informer_model.data.datasets import open_dataset
 from informer_model.data.images import write_image
 from informer_model.data.mixture import Mixture
-from informer_model.data.weather import change_weather
 from support.scenes import LOOKS
 
 
@@ -49,13 +48,3 @@ def test_coarse_labels_accept_their_group_and_classes_left_out_fall_to_it(tmp_pa
             [audit(open_dataset(f"{kind}:{tmp_path}", training=True))], None, classes, (64, 64), Augmentation()
         )
         assert mixture.membership[mixture.sample((64, 64), np.random.default_rng(0))[1][0, 0]].tolist() == accepted
-
-
-def test_weather_changes_the_sky_more_than_the_ground():
-    image, sky = np.full((80, 96, 3), 100, np.uint8), np.arange(80)[:, None].repeat(96, 1) < 30
-    image[sky] = 250
-    changes = np.array(
-        [change_weather(image, sky, 1, np.random.default_rng(seed)) - image.astype(int) for seed in range(20)]
-    )
-    assert np.abs(changes[:, :20]).mean() > 2 * np.abs(changes[:, 60:]).mean() > 0
-    assert np.array_equal(change_weather(image, sky, 0, np.random.default_rng(0)), image)
