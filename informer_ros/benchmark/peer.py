@@ -44,6 +44,7 @@ def run_camera(node: Node, topic: str, size: Size, rate: float, best_effort: boo
         frame.header.stamp = (
             Time(seconds=number / rate % _LOOP_SECONDS) if faulty else node.get_clock().now()
         ).to_msg()
+        frame.data[0], frame.data[1] = number % 256, number // 256 % 256  # or it would pass for frozen
         if clock:
             clock.publish(Clock(clock=frame.header.stamp))
         publisher.publish(frame)

@@ -73,6 +73,7 @@ def stall(model: str, seconds: float) -> Figures:
                 other.send_signal(signal.SIGSTOP)
             rig.record(seconds / 2)
             figures[f"other {state}: results a second"] = 2 * len(rig.ages_ms["a"]) / seconds
+            figures[f"other {state}: model, ms"] = float(np.mean([float(report["model_ms"]) for report in rig.reports]))
             figures[f"other {state}: worst age, ms"] = max(rig.ages_ms["a"])
     return figures
 
