@@ -36,12 +36,14 @@ class Rig:
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(self.node)
         self.ages_ms: dict[str, list[float]] = defaultdict(list)
+        self.arrivals: list[float] = []
         self.reports: list[dict[str, str]] = []  # the first camera's diagnostics
         for camera in cameras:
             self.node.create_subscription(Image, f"/{camera}/segmentation/labels", partial(self._hear, camera), 10)
         self.node.create_subscription(DiagnosticArray, "/diagnostics", self._note, 10)
 
     def _hear(self, camera: str, labels: Image) -> None:
+        self.arrivals.append(time.monotonic())
         self.ages_ms[camera].append(1000 * (time.time() - labels.header.stamp.sec - labels.header.stamp.nanosec / 1e9))
 
     def _note(self, message: DiagnosticArray) -> None:
@@ -59,6 +61,7 @@ class Rig:
     def record(self, seconds: float) -> None:
         """Forget what was heard, and listen for this long."""
         self.ages_ms.clear()
+        self.arrivals.clear()
         self.reports.clear()
         end = time.monotonic() + seconds
         self.until(lambda: time.monotonic() > end, seconds + 1)

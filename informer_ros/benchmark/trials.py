@@ -64,18 +64,18 @@ def fairness(model: str, seconds: float) -> Figures:
 
 
 def stall(model: str, seconds: float) -> Figures:
-    """A second, reliable subscriber to the labels and the overlay: first reading, then stopped dead."""
-    figures, topics = {}, [f"/a/segmentation/{name}" for name in ("labels", "overlay")]
+    """A second, reliable subscriber to the labels and the overlay, which reads and is stopped dead by turns."""
+    topics = [f"/a/segmentation/{name}" for name in ("labels", "overlay")]
+    gaps: dict[str, list[float]] = {"reading": [], "stalled": []}
     with running(model, ["a"]) as rig, peer("camera", image_topic("a")), peer("subscriber", *topics) as other:
         rig.until(lambda: len(rig.ages_ms["a"]) > 3 and rig.node.count_subscribers(topics[1]))
-        for state in ("reading", "stalled"):
-            if state == "stalled":
-                other.send_signal(signal.SIGSTOP)
-            rig.record(seconds / 2)
-            figures[f"other {state}: results a second"] = 2 * len(rig.ages_ms["a"]) / seconds
-            figures[f"other {state}: model, ms"] = float(np.mean([float(report["model_ms"]) for report in rig.reports]))
-            figures[f"other {state}: worst age, ms"] = max(rig.ages_ms["a"])
-    return figures
+        for state in ("reading", "stalled", "stalled", "reading"):  # This order cancels a drift in the machine's speed.
+            other.send_signal(signal.SIGSTOP if state == "stalled" else signal.SIGCONT)
+            start = rig.arrivals[-1]
+            rig.record(seconds / 4)
+            gaps[state] += np.diff([start, *rig.arrivals]).tolist()
+    rates = {f"other {state}: results a second": 1 / float(np.mean(times)) for state, times in gaps.items()}
+    return rates | {f"other {state}: longest gap, ms": 1000 * max(times) for state, times in gaps.items()}
 
 
 def delivery(model: str, seconds: float) -> Figures:
@@ -121,13 +121,15 @@ def soak(model: str, seconds: float) -> Figures:
                 camera.kill()
             rig.record(_SETTLE_SECONDS)
     window = max(2, len(memory) // 10)  # at least one life at each size
-    early, late = max(memory[:window]), max(memory[-window:])
+    # Against the lowest tenth, since memory that is returned after the start would hide a leak.
+    tenths = [max(memory[first : first + window]) for first in range(len(memory) - window + 1)]
+    early, late = min(tenths), tenths[-1]
     return {
         "minutes": (time.monotonic() - start) / 60,
         "camera restarts": len(memory) - 1,
         **{key.replace("_", " "): float(rig.reports[-1][key]) for key in ("frames_in", "frames_out", "frames_broken")},
         "grids withdrawn": grids.count(-1),
-        "memory in the first tenth, MB": early,
+        "memory in the lowest tenth, MB": early,
         "memory in the last tenth, MB": late,
         "growth, %": 100 * (late / early - 1),
         "exit status": rig.process.returncode,

@@ -60,6 +60,11 @@ def mask2former(**changes):
         # Queries that differ, so that the labels have more than one class.
         model.model.transformer_module.queries_features.weight.normal_(std=3)
         model.class_predictor.weight.normal_(std=0.5)
+        for name, weight in model.model.transformer_module.decoder.layers.named_parameters():
+            weight *= 0.2 if name.endswith(("out_proj.weight", "fc2.weight")) else 1
+        # Masks that vary over the picture instead of covering all of it or none.
+        projection = model.model.pixel_level_module.decoder.mask_projection
+        projection.weight.copy_(4 * (projection.weight - projection.weight.mean(1, keepdim=True)))
     return model.eval()
 
 
