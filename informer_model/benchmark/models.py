@@ -24,7 +24,7 @@ def compare(
     model: str | None, backend: str, precision: str, size: Size | int | None, frames: int
 ) -> list[dict[str, Any]]:
     backends = ["torch", "cpu", *["tensorrt"] * has_gpu()] if backend == "auto" else [backend]
-    precisions = ["fp32", "half"] if precision == "auto" else [precision]
+    precisions = ["half", "fp32"] if precision == "auto" else [precision]
     plan = [(name, choice) for name in backends for choice in precisions]
     with tempfile.TemporaryDirectory() as scratch:
         if model is None:
@@ -35,8 +35,10 @@ def compare(
             plan += [(KERNEL_BASELINE, "half"), (KERNEL, "half")] * has_gpu()
         source = ModelSource(model)
         shown = format_size(source.input_size(source.info.size, size))
-        rows = []
+        rows: list[dict[str, Any]] = []
         for subject, choice in plan:
+            if any((row["backend"], row["precision"]) == (subject, choice) for row in rows):
+                continue  # On a CPU without bf16, `half` has already run in FP32.
             log.info("Measuring %s, %s, at %s.", subject, choice, shown)
             try:
                 printed = run_child("measure", str(source.path), subject, choice, shown, str(frames))

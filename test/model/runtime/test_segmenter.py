@@ -9,6 +9,7 @@ import pytest
 from informer_model import InformerError, Segmenter
 from informer_model.errors import BackendError
 from informer_model.runtime import cache, segmenter, source
+from informer_model.runtime.cpu.backend import cpu_has_bf16
 from informer_model.runtime.cpu.library import ov
 from support.commands import informer, python, refused
 from support.scenes import scene
@@ -130,12 +131,8 @@ def test_bad_settings_are_refused(toy_onnx, tmp_path):
 
 
 def test_the_benchmark_reports_each_back_end_that_can_run(toy_onnx, tmp_path, capsys):
-    assert (
-        informer(
-            "benchmark", "--model", toy_onnx, "--precision", "fp32", "--frames", 3, "--json", tmp_path / "rows.json"
-        )
-        == 0
-    )
-    row = next(row for row in json.loads((tmp_path / "rows.json").read_text()) if row["backend"] == "cpu")
-    assert row["p99_ms"] >= row["median_ms"] > 0 and row["peak_memory_mb"] > 0
+    assert informer("benchmark", "--model", toy_onnx, "--frames", 3, "--json", tmp_path / "rows.json") == 0
+    rows = [row for row in json.loads((tmp_path / "rows.json").read_text()) if row["backend"] == "cpu"]
+    assert [row["precision"] for row in rows] == ["bf16"] * cpu_has_bf16() + ["fp32"]
+    assert all(row["p99_ms"] >= row["median_ms"] > 0 and row["peak_memory_mb"] > 0 for row in rows)
     assert "Left out: The torch back end needs a model folder" in capsys.readouterr().err
