@@ -25,7 +25,11 @@ def main() -> None:
     rclpy.init(args=[])
     with one_line_errors():
         results = {name: TRIALS[name](given.model, given.seconds) for name in given.trials}
-    rows = [(trial, name, f"{value:.2f}".removesuffix(".00")) for trial, figures in results.items() for name, value in figures.items()]
+    rows = [
+        (trial, name, f"{value:.2f}".removesuffix(".00"))
+        for trial, figures in results.items()
+        for name, value in figures.items()
+    ]
     print(markdown_table([("Trial", "Figure", "Value"), *rows]))
     if (soak := results.get("soak")) and (soak["growth, %"] >= _MAX_GROWTH_PERCENT or soak["exit status"]):
         sys.exit(f"error: the node grew by {_MAX_GROWTH_PERCENT}% or more, or did not end cleanly.")
