@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+from functools import cache
+from importlib import metadata
 from pathlib import Path
 
 PROFILES = Path(__file__).parent / "fastdds"
@@ -17,6 +19,13 @@ def socket_limit() -> int:
     return int(path.read_text()) if path.exists() else 0
 
 
+@cache
+def _variables_to_set() -> tuple[str, ...]:
+    """From Kilted's rclpy 9 on, the older name draws a warning."""
+    renamed = any(int(item.version.split(".")[0]) >= 9 for item in metadata.distributions(name="rclpy"))
+    return PROFILE_VARIABLES[1:] if renamed else PROFILE_VARIABLES
+
+
 def configure() -> None:
     """Choose a profile, unless the user has chosen transports already."""
     own_choice = (*PROFILE_VARIABLES, "FASTDDS_BUILTIN_TRANSPORTS")
@@ -24,10 +33,11 @@ def configure() -> None:
         return
     # Under Humble's ROS_LOCALHOST_ONLY, a UDP transport of ours would open the other interfaces again.
     udp = os.environ.get("ROS_LOCALHOST_ONLY") != "1"
-    os.environ.update(dict.fromkeys(PROFILE_VARIABLES, str(UDP_INPUT if udp else SHARED_MEMORY)))
+    os.environ.update(dict.fromkeys(_variables_to_set(), str(UDP_INPUT if udp else SHARED_MEMORY)))
 
 
 def takes_whole_frames() -> bool:
     """Whether a large frame arrives without being sent again."""
     fast_dds = os.environ.get("RMW_IMPLEMENTATION", "rmw_fastrtps").startswith("rmw_fastrtps")
-    return fast_dds and os.environ.get(PROFILE_VARIABLES[0]) == str(UDP_INPUT) and socket_limit() >= ENOUGH_SOCKET_BYTES
+    over_udp = os.environ.get(_variables_to_set()[0]) == str(UDP_INPUT)
+    return fast_dds and over_udp and socket_limit() >= ENOUGH_SOCKET_BYTES
