@@ -53,6 +53,13 @@ class Backbone(nn.Module):
         return self
 
     @torch.no_grad()
+    def scale_updates(self, factor: float) -> None:
+        """Below 1, move back towards the pretrained backbone, which has seen more of the world."""
+        for update in self.updates:
+            assert isinstance(update, LowRankUpdate)
+            update.up.mul_(factor)
+
+    @torch.no_grad()
     def merge_updates(self) -> None:
         """Fold the low-rank updates into the weights, where they cost nothing."""
         for linear, update in zip(self._linears, self.updates, strict=True):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from informer_model.network.backbones import Backbone
 from informer_model.network.norms import InstanceNorm
@@ -47,6 +48,7 @@ class Head(nn.Module):
 class INFormer(nn.Module):
     mean: Tensor
     deviation: Tensor
+    feature_dropout = 0.0
 
     def __init__(self, backbone: Backbone, classes: int, settings: Architecture) -> None:
         super().__init__()
@@ -61,7 +63,11 @@ class INFormer(nn.Module):
 
     def forward(self, frames: Tensor, every_layer: bool = False) -> list[Prediction]:
         image = self.normalize(frames)
-        return self.head(self.backbone(image), image, every_layer)
+        features = self.backbone(image)
+        if self.training and self.feature_dropout:
+            # Whole channels, since a dropped pixel's neighbours would stand in for it.
+            features = [item * F.dropout(torch.ones_like(item[:, :1, :1]), self.feature_dropout) for item in features]
+        return self.head(features, image, every_layer)
 
     def recompute_activations(self) -> None:
         self.backbone.recompute = self.head.pixel_decoder.recompute = True

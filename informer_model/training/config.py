@@ -38,6 +38,8 @@ class Optimization(Settings):
     warmup_steps: NonNegativeInt = 0
     power: NonNegativeFloat = 0.9
     clip: PositiveFloat = 0.01
+    feature_dropout: float = Field(default=0.0, ge=0, lt=1)  # of the backbone's channels
+    average_share: float = Field(default=0.0, ge=0, le=1)  # the model is the mean of this last share of the steps
     mixed_precision: bool = True
     checkpointing: bool = False  # recompute activations to save memory
 
@@ -78,6 +80,7 @@ class TrainConfig(Settings):
     seed: NonNegativeInt = 0
     workers: NonNegativeInt = 4
     save_every: PositiveInt = 500
+    update_scale: float = Field(default=1.0, gt=0, le=1)  # how much of the low-rank updates the model keeps
     store: Literal["float32", "float16"] = "float32"
     licence: str = "unspecified"
 

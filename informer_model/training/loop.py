@@ -82,6 +82,7 @@ def fit(
             )
     if first:
         log.info("Resuming after step %d of %d.", first, steps)
+    network.feature_dropout = config.optimize.feature_dropout
     if config.optimize.checkpointing:
         network.recompute_activations()
     if device.type == "cpu" and optimizer.dtype:
@@ -127,3 +128,5 @@ def fit(
             observe(step + 1, totals | {"rate": optimizer.rate(step)}, frames, targets, predictions[-1])
             if (step + 1) % config.save_every == 0 or step + 1 == steps:
                 optimizer.save(checkpoint, step + 1)
+    optimizer.adopt_means()
+    network.backbone.scale_updates(config.update_scale)

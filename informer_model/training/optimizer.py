@@ -33,6 +33,9 @@ class Optimizer:
         self.dtype = autocast_type(device) if settings.mixed_precision else None
         self.scaler = torch.amp.GradScaler(device.type, enabled=self.dtype == torch.float16)
         self.device = device
+        self.first_averaged = steps - round(steps * settings.average_share)
+        averaged = self.parameters if self.first_averaged < steps else {}
+        self.means = {name: weight.detach().clone() for name, weight in averaged.items()}
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, self.dtype, enabled=self.dtype is not None)
@@ -54,13 +57,21 @@ class Optimizer:
             self.scaler.step(self.adam)
         self.scaler.update()
         self.adam.zero_grad()
+        if step >= self.first_averaged:
+            for name, mean in self.means.items():
+                mean.lerp_(self.parameters[name].detach(), 1 / (step - self.first_averaged + 1))
         return finite
+
+    def adopt_means(self) -> None:
+        for name, mean in self.means.items():
+            self.parameters[name].detach().copy_(mean)
 
     def save(self, path: Path, steps_done: int) -> None:
         tensors = {"steps_done": torch.tensor(steps_done)}
         for name, weight in self.parameters.items():
             tensors[f"weight/{name}"] = weight.detach()
             tensors |= {f"{moment}/{name}": value for moment, value in self.adam.state.get(weight, {}).items()}
+        tensors |= {f"mean/{name}": mean for name, mean in self.means.items()}
         if scaler := self.scaler.state_dict():
             tensors["scaler"] = torch.tensor([scaler["scale"], scaler["_growth_tracker"]], dtype=torch.float64)
         with atomic(path) as draft:
@@ -79,6 +90,8 @@ class Optimizer:
                     "release that wrote it, or choose another `out`."
                 )
             weight.copy_(tensors[f"weight/{name}"])
+            if name in self.means:
+                self.means[name].copy_(tensors[f"mean/{name}"])
             if f"step/{name}" in tensors:
                 moments = {
                     moment: tensors[f"{moment}/{name}"].to(weight.device, copy=True)

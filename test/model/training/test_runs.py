@@ -50,7 +50,7 @@ def test_the_papers_recipe_learns_with_matched_queries(toy_data, tmp_path):
 def test_a_killed_run_resumes_to_the_same_weights(toy_data, tmp_path):
     recipe = write_recipe(tmp_path, toy_data, "swin", queries=4)
     settings = [
-        "optimize={steps: 16, accumulate: 2, checkpointing: true}",
+        "optimize={steps: 16, accumulate: 2, checkpointing: true, feature_dropout: 0.2, average_share: 1}",
         "save_every=3",
         "architecture.backbone.drop_path=0.2",
     ]
@@ -65,6 +65,26 @@ def test_a_killed_run_resumes_to_the_same_weights(toy_data, tmp_path):
     assert informer("train", recipe, *settings, "workers=1") == 0
     assert informer("train", recipe, *settings, f"out={tmp_path / 'whole'}") == 0
     torch.testing.assert_close(weights(tmp_path / "run"), weights(tmp_path / "whole"), atol=0, rtol=0)
+
+
+def test_the_model_is_the_mean_of_its_last_steps(toy_data, tmp_path):
+    recipe = write_recipe(tmp_path, toy_data, queries="per_class")
+    for steps, share in ((3, 0), (4, 0), (4, 0.5)):
+        settings = f"optimize={{steps: {steps}, power: 0, average_share: {share}}}"
+        assert informer("train", recipe, settings, f"out={tmp_path / f'{steps}_{share}'}") == 0
+    third, fourth = weights(tmp_path / "3_0"), weights(tmp_path / "4_0")
+    torch.testing.assert_close(weights(tmp_path / "4_0.5"), {name: (third[name] + fourth[name]) / 2 for name in third})
+
+
+def test_update_scale_shrinks_the_low_rank_updates_alone(toy_data, tmp_path):
+    recipe = write_recipe(tmp_path, toy_data, queries="per_class")
+    low_rank = "architecture.backbone={frozen: true, low_rank: 2}"
+    assert informer("train", recipe, low_rank) == 0
+    assert informer("train", recipe, low_rank, "update_scale=0.5", f"out={tmp_path / 'half'}") == 0
+    whole = weights(tmp_path / "run")
+    scaled = {name: weight / 2 for name, weight in whole.items() if name.endswith(".up") and weight.any()}
+    assert scaled
+    torch.testing.assert_close(weights(tmp_path / "half"), whole | scaled)
 
 
 def first_moments(run):
@@ -144,7 +164,8 @@ def test_an_imported_model_is_fine_tuned_with_the_norms_switched_on(imported_mod
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in RECIPES.glob("*.yaml")))
 def test_built_in_recipes_are_valid(name):
-    assert load_config(name, ["data=folder:x"] * (name == "finetune")).out.name == name
+    needs = {"finetune": ["data=folder:x"], "starter_refine": ["init=starter"]}
+    assert load_config(name, needs.get(name, [])).out.name == name
 
 
 def test_the_papers_recipe_runs_on_its_layout_and_scores_the_targets_that_are_present(tmp_path, capsys):
