@@ -42,9 +42,12 @@ benchmark: .venv/.demo
 soak: .venv/.demo
 	$(BIN)/python -m informer_ros.benchmark --model "$$MODEL" --trials soak --seconds 1200
 
-starter: .venv/.demo
-	$(KEEP_MEMORY) OMP_NUM_THREADS=1 $(BIN)/torchrun --nproc-per-node 2 --master-addr 127.0.0.1 \
-		-m informer_model train starter data_root="$$DATA"
+TRAIN := $(KEEP_MEMORY) OMP_NUM_THREADS=1 $(BIN)/torchrun --nproc-per-node 2 --master-addr 127.0.0.1 -m informer_model train
+starter: runs/starter/model
+	$(TRAIN) starter_refine data_root="$$DATA"
+
+runs/starter/model: | .venv/.demo
+	$(TRAIN) starter data_root="$$DATA"
 
 ablation: .venv/.demo
 	$(KEEP_MEMORY) $(BIN)/informer ablation data_root="$$DATA"
