@@ -42,6 +42,7 @@ ROWS: dict[str, dict[str, Any]] = {
     "EN + DN": {"encoder_norm": True, "decoder_norm": True},
     "EN + DN, printed axis": {"encoder_norm": True, "decoder_norm": True, "norm_axis": "channel"},
 }
+_FREE_SETTINGS = {"out", "data_root", "workers"}
 _VIEWS_OF_A_FRAME = 2
 _CPU = torch.device("cpu")
 # Row, then seed, then data set: mIoU.
@@ -104,10 +105,12 @@ def run(config: TrainConfig, seeds: int) -> Results:
             "The ablation needs score.data and a frozen backbone, with no low_rank and no detail_width."
         )
     path = config.out / "ablation.json"
-    settings = config.model_dump(mode="json", exclude={"out", "data_root", "workers"})
+    settings = config.model_dump(mode="json", exclude=_FREE_SETTINGS)
     try:
         stored = json.loads(path.read_bytes()) if path.exists() else {"settings": settings, "results": {}}
-        same, results = stored["settings"] == settings, stored["results"]
+        # Read as a config, so that settings newer than the file take their defaults.
+        before = TrainConfig(out=config.out, **stored["settings"])
+        same, results = before.model_dump(mode="json", exclude=_FREE_SETTINGS) == settings, stored["results"]
     except (ValueError, KeyError, TypeError):
         same = False
     if not same:

@@ -230,6 +230,14 @@ def test_the_ablation_runs_every_row_and_resumes(toy_data, tmp_path, capsys):
     assert len({scores["folder"] for row in ablation.ROWS for scores in results[row].values()}) > 5
     assert informer(*command) == 0 and capsys.readouterr() == (table, "")
 
+    # A study from a release that lacked these settings.
+    stored = json.loads((tmp_path / "run/ablation.json").read_text())
+    settings = stored["settings"]
+    del settings["update_scale"], settings["optimize"]["feature_dropout"], settings["optimize"]["average_share"]
+    (tmp_path / "run/ablation.json").write_text(json.dumps(stored))
+    assert informer(*command) == 0 and capsys.readouterr() == (table, "")
+    assert "with these settings" in refused(*command, "optimize.average_share=0.5")
+
 
 def test_epochs_replace_the_steps_of_a_recipe():
     assert load_config("starter", ["optimize.epochs=2"]).optimize.total_steps(frames=100) == 50
