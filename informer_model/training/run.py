@@ -32,7 +32,7 @@ from informer_model.training.start import start_network
 
 log = logging.getLogger(__name__)
 CONFIG_FILE = "config.yaml"
-# These do not change the weights, so they may differ when a run resumes.
+# These do not change the checkpoint, so they may differ when a run resumes.
 _FREE_SETTINGS = {"out", "data_root", "workers", "save_every", "score", "update_scale", "store", "licence"}
 
 
