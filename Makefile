@@ -28,6 +28,7 @@ lint: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 test-gpu: .venv/.test
 	$(BIN)/python -c "from informer_model.runtime.backend import has_gpu; has_gpu() or exit('No NVIDIA GPU was found.')"

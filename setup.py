@@ -56,6 +56,7 @@ setup(
             "colcon-python-setup-py",
             "colcon-ros",
             "cuda-bindings",
+            "import-linter",
             "mypy",
             "nvidia-cuda-nvrtc",
             "pytest",

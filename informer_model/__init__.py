@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from informer_model.errors import InformerError
+from informer_model.core.errors import InformerError
 
 if TYPE_CHECKING:
     from informer_model.runtime.segmenter import Segmentation, Segmenter

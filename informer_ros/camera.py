@@ -12,7 +12,7 @@ from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from informer_model import Segmenter
-from informer_model.errors import reason
+from informer_model.core.errors import reason
 from informer_model.media import encodings
 from informer_model.media.topics import base_topic, info_topic
 from informer_ros.drivable_area import DrivableArea, Transforms

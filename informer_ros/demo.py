@@ -11,12 +11,12 @@ import time
 from pathlib import Path
 from typing import Any
 
-from informer_model.cli.reporting import INTERRUPTED
-from informer_model.data.images import Pixels
-from informer_model.errors import InformerError
+from informer_model.core.errors import InformerError
+from informer_model.core.pixels import Pixels
+from informer_model.core.progress import track
+from informer_model.core.reporting import INTERRUPTED
 from informer_model.media.encodings import decode
 from informer_model.media.video import write_video
-from informer_model.progress import track
 from informer_ros.process import ros_process
 from informer_ros.recording import BagRecording, Frame, open_recording
 from informer_ros.trial import child_process, isolate, node_arguments

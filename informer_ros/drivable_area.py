@@ -16,8 +16,8 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.time import Time
 
 from informer_model import Segmentation
-from informer_model.data.classes import LabelClass
-from informer_model.errors import InformerError, reason
+from informer_model.core.classes import LabelClass
+from informer_model.core.errors import InformerError, reason
 from informer_ros.ground import UNKNOWN, GroundGrid, OpticalPose
 from informer_ros.lens import Lens
 from informer_ros.messages import LATCHED

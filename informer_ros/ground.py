@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
 from informer_model import Segmentation
-from informer_model.data.classes import LabelClass
-from informer_model.data.images import size_of
-from informer_model.errors import InformerError
-from informer_model.sizes import Size
+from informer_model.core.classes import LabelClass
+from informer_model.core.errors import InformerError
+from informer_model.core.pixels import size_of
+from informer_model.core.sizes import Size
 from informer_ros.lens import Lens
 from informer_ros.settings import GridSettings, Pose
 

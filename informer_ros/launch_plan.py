@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from informer_model.errors import InformerError
+from informer_model.core.errors import InformerError
 from informer_model.media.topics import output_namespaces
 
 ARGUMENTS = {

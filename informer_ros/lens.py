@@ -9,8 +9,8 @@ import numpy as np
 from numpy.polynomial.polynomial import polyval
 from numpy.typing import NDArray
 
-from informer_model.errors import InformerError
-from informer_model.sizes import Size
+from informer_model.core.errors import InformerError
+from informer_model.core.sizes import Size
 
 Floats = NDArray[np.float64]
 _COEFFICIENTS = {"plumb_bob": 5, "rational_polynomial": 8, "equidistant": 4}

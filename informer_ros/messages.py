@@ -9,8 +9,8 @@ from typing import Any
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import CompressedImage, Image
 
-from informer_model.data.classes import LabelClass
-from informer_model.data.images import Pixels
+from informer_model.core.classes import LabelClass
+from informer_model.core.pixels import Pixels
 from informer_model.media.encodings import JPEG_FORMAT, encode_jpeg, raw_fields
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)

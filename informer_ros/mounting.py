@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from informer_model import Segmentation, Segmenter
-from informer_model.data.classes import IGNORE
-from informer_model.data.images import Pixels, read_rgb, resize_labels, size_of
-from informer_model.errors import InformerError
+from informer_model.core.classes import IGNORE
+from informer_model.core.errors import InformerError
+from informer_model.core.pixels import Pixels, resize_labels, size_of
+from informer_model.media.images import read_rgb
 from informer_ros.settings import CameraSettings
 
 

@@ -11,7 +11,7 @@ from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 
 from informer_model import Segmenter
-from informer_model.errors import InformerError, reason
+from informer_model.core.errors import InformerError, reason
 from informer_model.media.topics import camera_name, output_namespaces
 from informer_ros.camera import Arrival, Camera, CameraSetup
 from informer_ros.drivable_area import Transforms

@@ -13,8 +13,8 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Header
 
 from informer_model import Segmentation
-from informer_model.data.classes import LabelClass
-from informer_model.data.images import Pixels
+from informer_model.core.classes import LabelClass
+from informer_model.core.pixels import Pixels
 from informer_model.media.drawing import Painter
 from informer_ros.messages import LATCHED, image_message, jpeg_message, label_info_message
 from informer_ros.settings import NodeSettings

@@ -6,8 +6,8 @@ import signal
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from informer_model.cli.reporting import log_to_stderr, one_line_errors
-from informer_model.errors import InformerError, reason
+from informer_model.core.errors import InformerError, reason
+from informer_model.core.reporting import log_to_stderr, one_line_errors
 from informer_ros import transport
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)

@@ -8,8 +8,8 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from informer_model.data.images import Pixels
-from informer_model.errors import InformerError
+from informer_model.core.errors import InformerError
+from informer_model.core.pixels import Pixels
 from informer_model.media import street
 from informer_model.media.bags import types
 from informer_model.media.bags.cameras import CameraDecoder, find_cameras

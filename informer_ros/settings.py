@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 from pydantic import Field, PositiveFloat, ValidationError, field_validator, model_validator
 
-from informer_model.errors import InformerError, reason
-from informer_model.network.settings import Settings
+from informer_model.core.errors import InformerError, reason
+from informer_model.core.settings import Settings
 
 MAX_GRID_SIDE = 2000
 

@@ -7,7 +7,7 @@ import zlib
 import cv2
 import numpy as np
 
-from informer_model.data.images import Pixels
+from informer_model.core.pixels import Pixels
 
 _THUMBNAIL = (96, 54)
 _MIN_EDGE = 6  # grey levels; a cover in front of the lens is out of focus and leaves no edges

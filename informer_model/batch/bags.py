@@ -18,14 +18,14 @@ from filelock import FileLock, Timeout
 
 from informer_model.batch.one_bag import DEFAULT_OUTPUTS, OUTPUTS, BagJob
 from informer_model.batch.options import Options, Outcome
-from informer_model.errors import InformerError, reason
-from informer_model.files import write_text
+from informer_model.core.errors import InformerError, reason
+from informer_model.core.files import write_text
+from informer_model.core.sizes import format_size
 from informer_model.media.bags.cameras import find_cameras
 from informer_model.media.bags.reader import open_bag
 from informer_model.media.bags.search import BAG_SUFFIXES, stored_bytes
 from informer_model.media.bags.writer import BagWriter
 from informer_model.runtime.segmenter import Segmenter
-from informer_model.sizes import format_size
 
 log = logging.getLogger(__name__)
 SUMMARY_FILE = "summary.json"

@@ -9,9 +9,9 @@ from pathlib import Path
 from informer_model.batch.bags import segment_bags
 from informer_model.batch.options import Options, Outcome
 from informer_model.batch.pictures import DEFAULT_OUTPUTS, segment_images, segment_video
-from informer_model.data.images import IMAGE_SUFFIXES, list_images
-from informer_model.errors import InformerError
+from informer_model.core.errors import InformerError
 from informer_model.media.bags.search import find_bags
+from informer_model.media.images import IMAGE_SUFFIXES, list_images
 from informer_model.runtime.segmenter import Segmenter
 
 log = logging.getLogger(__name__)

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from informer_model.batch.pipeline import overlap
-from informer_model.data.images import Pixels
-from informer_model.errors import InformerError
+from informer_model.core.errors import InformerError
+from informer_model.core.pixels import Pixels
+from informer_model.core.progress import track
 from informer_model.media.bags import types
 from informer_model.media.bags.cameras import BagFrame, CameraDecoder
 from informer_model.media.bags.reader import Bag, Record
@@ -19,7 +20,6 @@ from informer_model.media.bags.writer import BagWriter
 from informer_model.media.drawing import Painter
 from informer_model.media.encodings import JPEG_FORMAT, encode_jpeg, raw_fields
 from informer_model.media.topics import info_topic, output_namespaces
-from informer_model.progress import track
 from informer_model.runtime.segmenter import Segmentation, Segmenter
 
 log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import TypeVar
 
-from informer_model.errors import InformerError
+from informer_model.core.errors import InformerError
 
 Item = TypeVar("Item")
 

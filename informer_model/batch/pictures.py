@@ -11,12 +11,13 @@ from pathlib import Path
 
 from informer_model.batch.options import Options, Outcome
 from informer_model.batch.pipeline import overlap
-from informer_model.data.images import Pixels, read_rgb, write_image
-from informer_model.errors import InformerError
-from informer_model.files import refuse_existing
+from informer_model.core.errors import InformerError
+from informer_model.core.files import refuse_existing
+from informer_model.core.pixels import Pixels
+from informer_model.core.progress import track
 from informer_model.media.drawing import Painter
+from informer_model.media.images import read_rgb, write_image
 from informer_model.media.video import VideoReader, VideoWriter, write_video
-from informer_model.progress import track
 from informer_model.runtime.segmenter import Segmentation, Segmenter
 
 log = logging.getLogger(__name__)

@@ -13,19 +13,19 @@ from pathlib import Path
 
 import numpy as np
 
-from informer_model import Segmenter
 from informer_model.batch.inputs import segment
 from informer_model.batch.options import Options
 from informer_model.benchmark.memory import memory_mb
-from informer_model.cli.reporting import one_line_errors
-from informer_model.data.images import Pixels
+from informer_model.core.pixels import Pixels
+from informer_model.core.reporting import one_line_errors
+from informer_model.core.tables import markdown_table
 from informer_model.media import street
 from informer_model.media.bags import types
 from informer_model.media.bags.search import stored_bytes
 from informer_model.media.bags.writer import BagWriter
 from informer_model.media.encodings import JPEG_FORMAT, encode_jpeg
 from informer_model.media.video import VideoReader
-from informer_model.tables import markdown_table
+from informer_model.runtime.segmenter import Segmenter
 
 _JPEG_QUALITY = 80
 _MODEL_FRAMES = 15

@@ -8,12 +8,12 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from informer_model.errors import InformerError
+from informer_model.core.errors import InformerError
+from informer_model.core.sizes import Size, format_size
+from informer_model.core.tables import markdown_table
 from informer_model.runtime.backend import has_gpu
 from informer_model.runtime.child import run_child
 from informer_model.runtime.source import ModelSource
-from informer_model.sizes import Size, format_size
-from informer_model.tables import markdown_table
 
 log = logging.getLogger(__name__)
 BASELINE = "transformers"

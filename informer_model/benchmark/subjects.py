@@ -11,11 +11,11 @@ import numpy as np
 
 from informer_model.benchmark.memory import memory_mb
 from informer_model.benchmark.models import BASELINE, KERNEL, KERNEL_BASELINE
-from informer_model.data.classes import CITYSCAPES
-from informer_model.data.images import Pixels, resize_image
+from informer_model.core.classes import CITYSCAPES
+from informer_model.core.pixels import Pixels, resize_image
+from informer_model.core.sizes import Size, parse_size
 from informer_model.media.street import draw_frame
 from informer_model.runtime.segmenter import Segmenter
-from informer_model.sizes import parse_size
 
 _WARMUP_FRAMES = 3
 _KERNEL_REPEATS = 50
@@ -76,17 +76,17 @@ def _sampling(ours: bool, frame: Pixels) -> Subject:
     from informer_model.network.deformable import sample
     from informer_model.runtime.kernel.torch_launch import KernelSampler
 
-    shapes = [(frame.shape[0] // stride, frame.shape[1] // stride) for stride in (32, 16, 8)]
-    tokens = sum(height * width for height, width in shapes)
+    sizes = [Size(frame.shape[1] // stride, frame.shape[0] // stride) for stride in (32, 16, 8)]
+    tokens = sum(size.area for size in sizes)
     value, offsets, logits = (
         torch.randn(1, tokens, 8, *shape, device="cuda", dtype=torch.float16) * 2 for shape in ((32,), (3, 4, 2), (12,))
     )
     sampler = KernelSampler() if ours else sample
-    sampler(value, offsets, logits, shapes)
+    sampler(value, offsets, logits, sizes)
     graph = torch.cuda.CUDAGraph()  # so that Python's time to launch does not count for either
     with torch.cuda.graph(graph):
         for _ in range(_KERNEL_REPEATS):
-            sampler(value, offsets, logits, shapes)
+            sampler(value, offsets, logits, sizes)
 
     def run() -> object:
         graph.replay()

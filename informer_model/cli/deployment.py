@@ -8,11 +8,11 @@ from typing import Annotated
 from typer import Option
 
 from informer_model.cli.settings import Model, Overwrite, Precision, Size
-from informer_model.errors import InformerError
-from informer_model.files import atomic, refuse_existing, write_text
+from informer_model.core.errors import InformerError
+from informer_model.core.files import atomic, refuse_existing, write_text
+from informer_model.core.sizes import format_size, parse_size
 from informer_model.runtime.backend import check_setting, has_gpu
 from informer_model.runtime.source import ModelSource
-from informer_model.sizes import format_size, parse_size
 
 _CHECKED_FRAMES = 6
 

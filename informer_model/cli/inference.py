@@ -9,11 +9,11 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from informer_model import Segmenter
-from informer_model.cli.reporting import PARTIAL
 from informer_model.cli.settings import Backend, Model, Overwrite, Precision, Size
-from informer_model.errors import InformerError
-from informer_model.files import refuse_existing, write_text
+from informer_model.core.errors import InformerError
+from informer_model.core.files import refuse_existing, write_text
+from informer_model.core.reporting import PARTIAL
+from informer_model.runtime.segmenter import Segmenter
 
 
 def segment(
@@ -54,7 +54,7 @@ def evaluate(
 ) -> None:
     """Score a model on labelled data sets."""
     from informer_model.data.datasets import open_dataset
-    from informer_model.training import evaluation
+    from informer_model.evaluation import evaluate as evaluation
 
     datasets = [open_dataset(name) for name in (*data, *(more or ()))]
     if json_file and json_file.is_dir():

@@ -7,7 +7,7 @@ import sys
 import typer
 
 from informer_model.cli import deployment, inference, training
-from informer_model.cli.reporting import log_to_stderr, one_line_errors
+from informer_model.core.reporting import log_to_stderr, one_line_errors
 
 app = typer.Typer(
     help="Segment driving scenes with INFormer.",

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from informer_model.errors import InformerError
+from informer_model.core.errors import InformerError
 
 
 def train(

@@ -11,10 +11,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from informer_model.data.classes import IGNORE
+from informer_model.core.classes import IGNORE
+from informer_model.core.errors import InformerError
+from informer_model.core.progress import track
 from informer_model.data.datasets import Dataset, LabelledFrame, Pair
-from informer_model.errors import InformerError
-from informer_model.progress import track
 
 log = logging.getLogger(__name__)
 _SHOWN = 20

@@ -9,15 +9,15 @@ import cv2
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from informer_model.data.images import Pixels, resize_image, resize_labels, size_of
-from informer_model.network.settings import Settings
-from informer_model.sizes import Size, SizeField
+from informer_model.core.pixels import Pixels, resize_image, resize_labels, size_of
+from informer_model.core.settings import Settings
+from informer_model.core.sizes import Size, SizeField
 
 Chance = Annotated[float, Field(ge=0, le=1)]
 
 
 class Augmentation(Settings):
-    crop: SizeField = (1024, 512)
+    crop: SizeField = Size(1024, 512)
     scale: tuple[PositiveFloat, PositiveFloat] = (0.5, 2.0)  # 1 gives a frame the model's pixel count
     flip: Chance = 0.5
     color: Chance = 0.5

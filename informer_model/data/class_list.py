@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from informer_model.data.classes import CITYSCAPES, IGNORE, Color, LabelClass, spare_color
+from informer_model.core.classes import CITYSCAPES, IGNORE, Color, LabelClass, spare_color
+from informer_model.core.errors import InformerError
 from informer_model.data.label_sets import LabelSet, pack
-from informer_model.errors import InformerError
 
 IGNORED_NAME = "ignore"
 _GAP = r"[\s,;:]+"

@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from informer_model.core.classes import LabelClass
+from informer_model.core.errors import InformerError, reason
+from informer_model.core.pixels import Pixels, size_of
+from informer_model.core.sizes import format_size
 from informer_model.data.class_list import read_class_list
-from informer_model.data.classes import LabelClass
-from informer_model.data.images import Pixels, list_images, read_rgb, size_of
 from informer_model.data.label_sets import LabelSet
 from informer_model.data.layouts import LAYOUTS, Layout
-from informer_model.errors import InformerError, reason
-from informer_model.sizes import format_size
+from informer_model.media.images import list_images, read_rgb
 
 CLASS_LISTS = ("classes.txt", "classes.csv")
 _ACDC_CONDITIONS = ("fog", "night", "rain", "snow")

@@ -10,8 +10,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from informer_model.data.classes import CITYSCAPES, GROUPS, IGNORE, Color, Meaning
-from informer_model.data.images import Pixels, open_image
+from informer_model.core.classes import CITYSCAPES, GROUPS, IGNORE, Color, Meaning
+from informer_model.core.pixels import Pixels
+from informer_model.media.images import open_image
 
 _UNKNOWN = -1
 _VOID = 1 << 24  # past every colour

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from informer_model.core.classes import IGNORE, LabelClass, members
+from informer_model.core.errors import InformerError
+from informer_model.core.pixels import Pixels
+from informer_model.core.sizes import Size
 from informer_model.data.audit import AuditedDataset
 from informer_model.data.augment import Augmentation, distort, random_crop
-from informer_model.data.classes import IGNORE, LabelClass, members
-from informer_model.data.images import Pixels
-from informer_model.errors import InformerError
-from informer_model.sizes import Size
 
 log = logging.getLogger(__name__)
 _RARE_SHARE = 0.02  # of a set's pixels

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from informer_model.data.classes import LabelClass
-from informer_model.data.images import Pixels
+from informer_model.core.classes import LabelClass
+from informer_model.core.pixels import Pixels
 
 
 class Painter:

@@ -9,8 +9,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from informer_model.data.images import Pixels, check_pixel_count, open_image
-from informer_model.errors import InformerError
+from informer_model.core.errors import InformerError
+from informer_model.core.pixels import Pixels, check_pixel_count
+from informer_model.media.images import open_image
 
 JPEG_FORMAT = "rgb8; jpeg compressed bgr8"
 # OpenCV names a Bayer pattern by its second row, so the names differ from those of ROS.

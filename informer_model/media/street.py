@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from informer_model.data.images import Pixels
+from informer_model.core.pixels import Pixels
 
 WIDTH, HEIGHT = 960, 540
 RATE = Fraction(12)

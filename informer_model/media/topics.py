@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from informer_model.errors import InformerError
+from informer_model.core.errors import InformerError
 
 _TRANSPORTS = ("compressed", "ffmpeg", "foxglove")
 

@@ -11,9 +11,10 @@ from typing import Any
 import av
 import numpy as np
 
-from informer_model.data.images import Pixels, check_pixel_count, resize_image
-from informer_model.errors import InformerError, reason
-from informer_model.files import atomic
+from informer_model.core.errors import InformerError, reason
+from informer_model.core.files import atomic
+from informer_model.core.pixels import Pixels, check_pixel_count, resize_image
+from informer_model.core.sizes import Size
 
 _DEFAULT_RATE = Fraction(25)
 
@@ -94,7 +95,7 @@ class VideoWriter:
             self._stream.height, self._stream.width = (side + side % 2 for side in image.shape[:2])  # as 4:2:0 needs
             self._stream.pix_fmt = "yuv420p"
         frame = av.VideoFrame.from_ndarray(
-            resize_image(image, (self._stream.width, self._stream.height)), format="rgb24"
+            resize_image(image, Size(self._stream.width, self._stream.height)), format="rgb24"
         )
         self._container.mux(self._stream.encode(frame))
         self.frames += 1

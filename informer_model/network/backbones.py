@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
-from informer_model.errors import InformerError
-from informer_model.network.settings import BackboneSettings
+from informer_model.core.architecture import BackboneSettings
+from informer_model.core.errors import InformerError
 
 
 def run_block(block: Callable[..., Any], recompute: bool, *inputs: Any, **options: Any) -> Any:

@@ -9,22 +9,22 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from informer_model.network.maps import Shape
-from informer_model.network.settings import LEVELS
+from informer_model.core.architecture import LEVELS
+from informer_model.core.sizes import Size
 
-Sampler = Callable[[Tensor, Tensor, Tensor, Sequence[Shape]], Tensor]
+Sampler = Callable[[Tensor, Tensor, Tensor, Sequence[Size]], Tensor]
 
 
-def token_centres(shapes: Sequence[Shape], device: torch.device) -> Tensor:
+def token_centres(sizes: Sequence[Size], device: torch.device) -> Tensor:
     """[tokens, 2]: each token's x and y, from 0 to 1."""
     centres = []
-    for height, width in shapes:
+    for width, height in sizes:
         x, y = ((torch.arange(length, device=device) + 0.5) / length for length in (width, height))
         centres.append(torch.stack(torch.meshgrid(x, y, indexing="xy"), -1).reshape(-1, 2))
     return torch.cat(centres)
 
 
-def sample(value: Tensor, offsets: Tensor, logits: Tensor, shapes: Sequence[Shape]) -> Tensor:
+def sample(value: Tensor, offsets: Tensor, logits: Tensor, sizes: Sequence[Size]) -> Tensor:
     """The reference that every faster form is tested against: bilinear, zero outside, all in FP32.
 
     value:   [batch, tokens, heads, depth], the levels' maps end to end
@@ -33,12 +33,12 @@ def sample(value: Tensor, offsets: Tensor, logits: Tensor, shapes: Sequence[Shap
     returns  [batch, tokens, heads * depth]
     """
     batch, tokens, heads, depth = map(int, value.shape)
-    centres = 2 * token_centres(shapes, value.device)[:, None] - 1
+    centres = 2 * token_centres(sizes, value.device)[:, None] - 1
     steps = offsets.float().transpose(1, 2).flatten(0, 1)
-    weights = logits.float().softmax(-1).transpose(1, 2).reshape(batch * heads, 1, tokens, len(shapes), -1)
-    maps = value.float().permute(0, 2, 3, 1).flatten(0, 1).split([height * width for height, width in shapes], -1)
+    weights = logits.float().softmax(-1).transpose(1, 2).reshape(batch * heads, 1, tokens, len(sizes), -1)
+    maps = value.float().permute(0, 2, 3, 1).flatten(0, 1).split([size.area for size in sizes], -1)
     total = value.new_zeros((), dtype=torch.float32)
-    for level, (height, width) in enumerate(shapes):
+    for level, (width, height) in enumerate(sizes):
         step_x, step_y = steps[:, :, level].unbind(-1)
         grid = centres + torch.stack((step_x * (2 / width), step_y * (2 / height)), -1)
         taps = F.grid_sample(maps[level].unflatten(-1, (height, width)), grid, align_corners=False)
@@ -70,10 +70,10 @@ class DeformableAttention(nn.Module):
         nn.init.xavier_uniform_(self.value.weight)
         nn.init.xavier_uniform_(self.output.weight)
 
-    def forward(self, tokens: Tensor, positions: Tensor, shapes: Sequence[Shape]) -> Tensor:
+    def forward(self, tokens: Tensor, positions: Tensor, sizes: Sequence[Size]) -> Tensor:
         """[batch, tokens, width] in and out."""
         query = tokens + positions
         per_head = (int(tokens.shape[0]), int(tokens.shape[1]), self.heads)
         value = self.value(tokens).reshape(*per_head, -1)
         offsets = self.offsets(query).reshape(*per_head, LEVELS, self.points, 2)
-        return self.output(self.sampler(value, offsets, self.logits(query).reshape(*per_head, -1), shapes))
+        return self.output(self.sampler(value, offsets, self.logits(query).reshape(*per_head, -1), sizes))

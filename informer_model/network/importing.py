@@ -9,13 +9,14 @@ from typing import Any
 import transformers
 from torch import Tensor
 
-from informer_model.data.classes import CITYSCAPES, IGNORE, LabelClass, spare_color
-from informer_model.errors import InformerError
-from informer_model.files import atomic, refuse_existing
-from informer_model.model_info import ModelInfo
+from informer_model.core.architecture import Architecture, BackboneSettings
+from informer_model.core.classes import CITYSCAPES, IGNORE, LabelClass, spare_color
+from informer_model.core.errors import InformerError
+from informer_model.core.files import atomic, refuse_existing
+from informer_model.core.model_info import ModelInfo
+from informer_model.core.sizes import Size
 from informer_model.network import storage
 from informer_model.network.informer import INFormer
-from informer_model.network.settings import Architecture, BackboneSettings
 
 _PIXEL, _QUERY = "head.pixel_decoder.", "head.query_decoder."
 # Applied in order, each to the result of the last.
@@ -106,7 +107,9 @@ def convert(model: Any, source: str) -> tuple[INFormer, ModelInfo]:
         query_ffn=config.dim_feedforward,
         queries=config.num_queries,
     )
-    info = ModelInfo(architecture=architecture, classes=_classes(config), size=(1024, 512), licence=f"that of {source}")
+    info = ModelInfo(
+        architecture=architecture, classes=_classes(config), size=Size(1024, 512), licence=f"that of {source}"
+    )
     encoder = model.model.pixel_level_module.encoder
     swin = transformers.SwinModel(config.backbone_config)
     # Some releases keep the Swin model inside the backbone class, and others only its parts.

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from informer_model.core.architecture import LEVELS, Architecture
 from informer_model.network.backbones import Backbone
 from informer_model.network.norms import InstanceNorm
 from informer_model.network.pixel_decoder import PixelDecoder
 from informer_model.network.query_decoder import Prediction, QueryDecoder
-from informer_model.network.settings import LEVELS, Architecture
 
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
 IMAGENET_DEVIATION = (58.395, 57.12, 57.375)

@@ -7,11 +7,12 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from informer_model.core.architecture import LEVELS, NORM_GROUPS, Architecture
+from informer_model.core.sizes import Size
 from informer_model.network.backbones import run_block
 from informer_model.network.deformable import DeformableAttention
-from informer_model.network.maps import Shape, SinePositions, convolve, resize, shape_of
+from informer_model.network.maps import SinePositions, convolve, map_size, resize
 from informer_model.network.norms import GroupNorm, InstanceNorm
-from informer_model.network.settings import LEVELS, NORM_GROUPS, Architecture
 
 
 class FeedForward(nn.Module):
@@ -34,21 +35,21 @@ class PixelLayer(nn.Module):
         self.norm = nn.LayerNorm(settings.width)
         self.ffn = FeedForward(settings.width, settings.pixel_ffn)
 
-    def forward(self, tokens: Tensor, positions: Tensor, shapes: Sequence[Shape]) -> Tensor:
-        return self.ffn(self.norm(tokens + self.attention(tokens, positions, shapes)))
+    def forward(self, tokens: Tensor, positions: Tensor, sizes: Sequence[Size]) -> Tensor:
+        return self.ffn(self.norm(tokens + self.attention(tokens, positions, sizes)))
 
 
 class Projection(nn.Module):
-    """A backbone map at the decoder's width and a given shape."""
+    """A backbone map at the decoder's width and a given size."""
 
     def __init__(self, channels: int, width: int, bias: bool = True) -> None:
         super().__init__()
         self.linear = nn.Linear(channels, width, bias)
         self.norm = GroupNorm(NORM_GROUPS, width)
 
-    def forward(self, feature: Tensor, shape: Shape) -> Tensor:
+    def forward(self, feature: Tensor, size: Size) -> Tensor:
         # Equal to enlarging DINOv2's map first, at a fraction of the cost.
-        return self.norm(resize(self.linear(feature), shape))
+        return self.norm(resize(self.linear(feature), size))
 
 
 class DetailBranch(nn.Module):
@@ -61,8 +62,8 @@ class DetailBranch(nn.Module):
         self.norms = nn.ModuleList(InstanceNorm(channels) for _ in plan)
         self.output = nn.Linear(channels, width)
 
-    def forward(self, image: Tensor, shape: Shape) -> Tensor:
-        feature = resize(image.permute(0, 2, 3, 1), (4 * shape[0], 4 * shape[1]))
+    def forward(self, image: Tensor, size: Size) -> Tensor:
+        feature = resize(image.permute(0, 2, 3, 1), Size(4 * size.width, 4 * size.height))
         for convolution, norm in zip(self.convolutions, self.norms, strict=True):
             assert isinstance(convolution, nn.Conv2d)
             feature = norm(convolve(convolution, feature)).relu()
@@ -86,17 +87,17 @@ class PixelDecoder(nn.Module):
 
     def forward(self, features: Sequence[Tensor], image: Tensor | None) -> tuple[list[Tensor], Tensor]:
         """The backbone's maps in; the 1/32, 1/16 and 1/8 maps, and the 1/4 map, out."""
-        height, width = shape_of(features[-1])
-        *shapes, finest = ((height << level, width << level) for level in range(LEVELS + 1))
-        levels = zip(self.projections, features[:0:-1], shapes, strict=True)
-        tokens = torch.cat([project(feature, shape).flatten(1, 2) for project, feature, shape in levels], 1)
-        codes = self.positions(shapes, self.level_embedding)
+        width, height = map_size(features[-1])
+        *sizes, finest = (Size(width << level, height << level) for level in range(LEVELS + 1))
+        levels = zip(self.projections, features[:0:-1], sizes, strict=True)
+        tokens = torch.cat([project(feature, size).flatten(1, 2) for project, feature, size in levels], 1)
+        codes = self.positions(sizes, self.level_embedding)
         positions = torch.cat([code + self.level_embedding[level] for level, code in enumerate(codes)])
         positions = positions.to(tokens.dtype)
         for layer in self.layers:
-            tokens = run_block(layer, self.recompute, tokens, positions, shapes)
-        parts = tokens.split([rows * columns for rows, columns in shapes], 1)
-        scales = [part.reshape(-1, *shape, self.fuse.in_channels) for part, shape in zip(parts, shapes, strict=True)]
+            tokens = run_block(layer, self.recompute, tokens, positions, sizes)
+        parts = tokens.split([size.area for size in sizes], 1)
+        scales = [part.reshape(-1, *size.shape, self.fuse.in_channels) for part, size in zip(parts, sizes, strict=True)]
 
         fine = self.lateral(features[0], finest) + resize(scales[-1], finest)
         if self.detail is not None:

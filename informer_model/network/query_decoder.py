@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from informer_model.network.maps import SinePositions, resize, shape_of
+from informer_model.core.architecture import LEVELS, Architecture
+from informer_model.network.maps import SinePositions, map_size, resize
 from informer_model.network.pixel_decoder import FeedForward
-from informer_model.network.settings import LEVELS, Architecture
 
 # Finite, so that no softmax row can turn into NaN, and within FP16.
 BLOCKED = -1e4
@@ -85,11 +85,11 @@ class QueryDecoder(nn.Module):
 
     def forward(self, scales: Sequence[Tensor], fine: Tensor, every_layer: bool) -> list[Prediction]:
         """The last prediction or, for deep supervision, one before each layer as well."""
-        shapes = [shape_of(scale) for scale in scales]
+        sizes = [map_size(scale) for scale in scales]
         values = [scale.flatten(1, 2) + self.level_embedding[level] for level, scale in enumerate(scales)]
-        keys = [value + code for value, code in zip(values, self.positions(shapes, self.level_embedding), strict=True)]
+        keys = [value + code for value, code in zip(values, self.positions(sizes, self.level_embedding), strict=True)]
         # Masks are linear in the fine map, so resizing it once equals resizing every layer's masks.
-        pooled = [resize(fine.detach(), shape) for shape in shapes]
+        pooled = [resize(fine.detach(), size) for size in sizes]
         state = self.query_embedding.expand(int(fine.shape[0]), -1, -1)
         predictions = []
         for index, layer in enumerate(self.layers):
@@ -107,7 +107,7 @@ class QueryDecoder(nn.Module):
         return kernels @ feature.flatten(1, 2).transpose(1, 2) + embedding @ self.mask_projection.bias[:, None]
 
     def _predict(self, state: Tensor, fine: Tensor) -> Prediction:
-        masks = self._mask_logits(state, fine).reshape(-1, int(state.shape[1]), *shape_of(fine))
+        masks = self._mask_logits(state, fine).reshape(-1, int(state.shape[1]), *map_size(fine).shape)
         return Prediction(None if self.class_head is None else self.class_head(self.norm(state)), masks)
 
     @torch.no_grad()

@@ -11,13 +11,13 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from informer_model import hub
-from informer_model.errors import InformerError, reason
-from informer_model.files import sha256
-from informer_model.model_info import INFO_FILE, HubBackbone, ModelInfo
+from informer_model.core import hub
+from informer_model.core.architecture import BackboneSettings
+from informer_model.core.errors import InformerError, reason
+from informer_model.core.files import sha256
+from informer_model.core.model_info import INFO_FILE, HubBackbone, ModelInfo
 from informer_model.network.backbones import wrap_backbone
 from informer_model.network.informer import INFormer
-from informer_model.network.settings import BackboneSettings
 
 WEIGHTS_FILE = "weights.safetensors"
 BACKBONE_FOLDER = "backbone"

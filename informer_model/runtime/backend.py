@@ -6,9 +6,9 @@ import ctypes
 from collections.abc import Callable
 from typing import Protocol
 
-from informer_model.data.images import Pixels
-from informer_model.errors import InformerError
-from informer_model.sizes import Size
+from informer_model.core.errors import InformerError
+from informer_model.core.pixels import Pixels
+from informer_model.core.sizes import Size
 
 _CHOICES = {"backend": ("auto", "torch", "cpu", "tensorrt"), "precision": ("auto", "fp32", "half")}
 # An RGB frame of the network's size gives labels and confidence, which the next call may overwrite.

@@ -10,8 +10,8 @@ from typing import TypeVar
 
 from filelock import FileLock
 
-from informer_model.errors import InformerError, reason
-from informer_model.files import atomic
+from informer_model.core.errors import InformerError, reason
+from informer_model.core.files import atomic
 
 log = logging.getLogger(__name__)
 Entry = TypeVar("Entry")

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from informer_model.errors import BackendError, InformerError
+from informer_model.core.errors import BackendError, InformerError
 
 _ERROR = "error: "
 

@@ -12,15 +12,14 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from informer_model.files import atomic
+from informer_model.core.files import atomic
+from informer_model.core.sizes import Size
 from informer_model.network.deformable import sample
-from informer_model.network.maps import Shape
 from informer_model.network.storage import load_network
 from informer_model.runtime import onnx_graph
 from informer_model.runtime.half import to_half
 from informer_model.runtime.labelling import Labelling
 from informer_model.runtime.source import ModelSource
-from informer_model.sizes import Size
 
 
 class _PluginNode(torch.autograd.Function):
@@ -46,12 +45,12 @@ class _PluginNode(torch.autograd.Function):
 
 
 class _Sampling(nn.Module):
-    def __init__(self, shapes: Sequence[Shape]) -> None:
+    def __init__(self, sizes: Sequence[Size]) -> None:
         super().__init__()
-        self.shapes = shapes
+        self.sizes = sizes
 
     def forward(self, value: Tensor, offsets: Tensor, logits: Tensor) -> Tensor:
-        return sample(value, offsets, logits, self.shapes)
+        return sample(value, offsets, logits, self.sizes)
 
 
 @torch.no_grad()
@@ -66,23 +65,23 @@ def _trace(module: nn.Module, inputs: Sequence[Tensor], **names: Any) -> onnx.Mo
 
 
 def export(source: ModelSource, size: Size, out: Path, half: bool = False, plugin: bool = False) -> None:
-    calls: list[tuple[list[torch.Size], Sequence[Shape]]] = []
+    calls: list[tuple[list[torch.Size], Sequence[Size]]] = []
 
-    def as_plugin(value: Tensor, offsets: Tensor, logits: Tensor, shapes: Sequence[Shape]) -> Tensor:
-        calls.append(([value.shape, offsets.shape, logits.shape], shapes))
-        return _PluginNode.apply(value, offsets, logits, [side for shape in shapes for side in shape])
+    def as_plugin(value: Tensor, offsets: Tensor, logits: Tensor, sizes: Sequence[Size]) -> Tensor:
+        calls.append(([value.shape, offsets.shape, logits.shape], sizes))
+        return _PluginNode.apply(value, offsets, logits, [side for level in sizes for side in level.shape])
 
     labelling = Labelling(load_network(source.path, source.info), source.info.classes, as_plugin)
-    frame = torch.zeros(1, size[1], size[0], 3, dtype=torch.uint8)
+    frame = torch.zeros(1, *size.shape, 3, dtype=torch.uint8)
     graph = _trace(labelling, [frame], input_names=[onnx_graph.INPUT], output_names=onnx_graph.OUTPUTS)
     for output in graph.graph.output:
         output.CopyFrom(onnx.helper.make_tensor_value_info(output.name, onnx.TensorProto.UINT8, frame.shape[:3]))
     if half:
         to_half(graph)
     if calls and not plugin:
-        input_shapes, shapes = calls[0]
+        input_shapes, sizes = calls[0]
         inputs = [torch.zeros(shape, dtype=torch.float16 if half else torch.float32) for shape in input_shapes]
-        onnx_graph.with_standard_operators(graph, _trace(_Sampling(shapes), inputs).graph)
+        onnx_graph.with_standard_operators(graph, _trace(_Sampling(sizes), inputs).graph)
     onnx_graph.annotate(graph, onnx_graph.INFO_KEY, source.info.model_copy(update={"size": size}).model_dump_json())
     with atomic(out) as draft:
         draft.write_bytes(graph.SerializeToString())

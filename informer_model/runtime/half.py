@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from informer_model.errors import InformerError
+from informer_model.core.errors import InformerError
 from informer_model.runtime import onnx_graph
 
 FLOAT, HALF = TensorProto.FLOAT, TensorProto.FLOAT16

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from informer_model.data.classes import LabelClass
+from informer_model.core.classes import LabelClass
 from informer_model.network.deformable import DeformableAttention, Sampler
 from informer_model.network.informer import INFormer
 from informer_model.network.query_decoder import Prediction

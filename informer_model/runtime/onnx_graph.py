@@ -9,8 +9,8 @@ import onnx
 from google.protobuf.message import DecodeError
 from onnx import helper
 
-from informer_model.errors import InformerError
-from informer_model.model_info import ModelInfo, parse_info
+from informer_model.core.errors import InformerError
+from informer_model.core.model_info import ModelInfo, parse_info
 
 OPSET = 17
 PLUGIN_DOMAIN = PLUGIN_NAMESPACE = "informer"

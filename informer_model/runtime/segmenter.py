@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from informer_model.data.classes import LabelClass
-from informer_model.data.images import Pixels, check_pixel_count, resize_image, resize_labels, size_of
-from informer_model.errors import BackendError, InformerError
+from informer_model.core.classes import LabelClass
+from informer_model.core.errors import BackendError, InformerError
+from informer_model.core.pixels import Pixels, check_pixel_count, resize_image, resize_labels, size_of
+from informer_model.core.sizes import Size, SizeRequest, parse_size
 from informer_model.runtime.backend import Backend, Runner, check_setting, has_gpu
 from informer_model.runtime.source import ModelSource
-from informer_model.sizes import Size, SizeRequest, parse_size
 
 log = logging.getLogger(__name__)
 _BACKENDS = {
@@ -75,9 +75,9 @@ class Segmenter:
         """`cpu` or `cuda`."""
         return self._backend.device if self._backend else "cpu"
 
-    def input_size(self, frame: Size) -> Size:
+    def input_size(self, frame: tuple[int, int]) -> Size:
         """The size that a frame is resized to."""
-        return self.source.input_size(frame, self._size)
+        return self.source.input_size(Size(*frame), self._size)
 
     def __call__(self, image: Pixels) -> Segmentation:
         if not (isinstance(image, np.ndarray) and image.dtype == np.uint8 and image.shape[2:] == (3,)):

@@ -8,12 +8,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from informer_model.errors import InformerError
-from informer_model.files import sha256
-from informer_model.model_info import ModelInfo, locate, read_info
+from informer_model.core.errors import InformerError
+from informer_model.core.files import sha256
+from informer_model.core.model_info import ModelInfo, locate, read_info
+from informer_model.core.sizes import Size, format_size, network_size
 from informer_model.runtime import cache
 from informer_model.runtime.child import run_child
-from informer_model.sizes import Size, format_size, network_size
 
 if TYPE_CHECKING:  # Imported where a graph is read: the torch back end must work without onnx.
     import onnx

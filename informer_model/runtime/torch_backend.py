@@ -6,15 +6,15 @@ import logging
 
 import torch
 
-from informer_model.data.images import Pixels
-from informer_model.errors import BackendError, InformerError, reason
+from informer_model.core.errors import BackendError, InformerError, reason
+from informer_model.core.pixels import Pixels
+from informer_model.core.sizes import Size
 from informer_model.network.deformable import Sampler
 from informer_model.network.precision import cpu_has_bf16
 from informer_model.network.storage import load_network
 from informer_model.runtime.backend import Runner
 from informer_model.runtime.labelling import Labelling
 from informer_model.runtime.source import ModelSource
-from informer_model.sizes import Size
 
 log = logging.getLogger(__name__)
 _WARMUP_RUNS = 3

@@ -15,23 +15,23 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from informer_model.core.errors import InformerError
+from informer_model.core.files import write_text
+from informer_model.core.model_info import ModelInfo
+from informer_model.core.pixels import Pixels, resize_image, resize_labels, size_of
+from informer_model.core.progress import track
+from informer_model.core.sizes import network_size
+from informer_model.core.tables import markdown_table
 from informer_model.data.audit import audit
 from informer_model.data.datasets import Dataset, open_dataset
-from informer_model.data.images import Pixels, resize_image, resize_labels, size_of
 from informer_model.data.mixture import Mixture
-from informer_model.errors import InformerError
-from informer_model.files import write_text
-from informer_model.model_info import ModelInfo
+from informer_model.evaluation.scores import Scorer
 from informer_model.network.informer import Head, INFormer
 from informer_model.network.precision import autocast_type
-from informer_model.progress import track
 from informer_model.runtime.labelling import pick_labels
-from informer_model.sizes import network_size
-from informer_model.tables import markdown_table
 from informer_model.training.config import TrainConfig
 from informer_model.training.loop import make_loss
 from informer_model.training.optimizer import Optimizer
-from informer_model.training.scores import Scorer
 from informer_model.training.start import start_network
 
 log = logging.getLogger(__name__)

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 
-from informer_model.data.classes import IGNORE, LabelClass
-from informer_model.data.images import resize_labels, size_of
+from informer_model.core.classes import IGNORE, LabelClass
+from informer_model.core.pixels import resize_labels, size_of
 from informer_model.media.drawing import Painter
 from informer_model.network.query_decoder import Prediction
 

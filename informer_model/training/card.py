@@ -8,15 +8,15 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from informer_model.core.errors import InformerError
+from informer_model.core.files import write_text
+from informer_model.core.model_info import INFO_FILE, ModelInfo
+from informer_model.core.sizes import format_size
+from informer_model.core.tables import markdown_table
 from informer_model.data.datasets import Dataset
-from informer_model.errors import InformerError
-from informer_model.files import write_text
-from informer_model.model_info import INFO_FILE, ModelInfo
+from informer_model.evaluation.evaluate import evaluate, score_table
 from informer_model.runtime.segmenter import Segmenter
-from informer_model.sizes import format_size
-from informer_model.tables import markdown_table
 from informer_model.training.config import Scoring
-from informer_model.training.evaluation import evaluate, score_table
 
 log = logging.getLogger(__name__)
 _FRONT_MATTER = "---\npipeline_tag: image-segmentation\ntags: [informer, semantic-segmentation]\n---\n"

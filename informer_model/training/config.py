@@ -18,11 +18,12 @@ from pydantic import (
     model_validator,
 )
 
+from informer_model.core.architecture import Architecture
+from informer_model.core.errors import InformerError, reason
+from informer_model.core.model_info import locate, read_info
+from informer_model.core.settings import Settings
+from informer_model.core.sizes import Size, SizeField, SizeRequestField
 from informer_model.data.augment import Augmentation
-from informer_model.errors import InformerError, reason
-from informer_model.model_info import locate, read_info
-from informer_model.network.settings import Architecture, Settings
-from informer_model.sizes import SizeField, SizeRequestField
 
 RECIPES = Path(__file__).parent.parent / "recipes"
 
@@ -72,7 +73,7 @@ class TrainConfig(Settings):
     classes: list[str] | None = None  # by default a folder's own, or else the 19 of Cityscapes
     init: str | None = None  # a model to fine-tune
     architecture: Architecture = Architecture()
-    size: SizeField = (2048, 1024)
+    size: SizeField = Size(2048, 1024)
     augment: Augmentation = Augmentation()
     optimize: Optimization = Optimization()
     loss: LossSettings = LossSettings()

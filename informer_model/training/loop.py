@@ -14,12 +14,12 @@ from torch import distributed as dist
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader, Dataset
 
+from informer_model.core.errors import InformerError
+from informer_model.core.progress import track
+from informer_model.core.sizes import Size, network_size
 from informer_model.data.mixture import Mixture
-from informer_model.errors import InformerError
 from informer_model.network.informer import INFormer
 from informer_model.network.query_decoder import Prediction
-from informer_model.progress import track
-from informer_model.sizes import Size, network_size
 from informer_model.training.config import TrainConfig
 from informer_model.training.loss import PerClassLoss, SetLoss
 from informer_model.training.optimizer import Optimizer

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch import distributed as dist
 from torch.nn import functional as F
 
-from informer_model.data.classes import IGNORE
+from informer_model.core.classes import IGNORE
 from informer_model.network.query_decoder import Prediction
 from informer_model.training.config import LossSettings
 

@@ -9,8 +9,8 @@ import torch
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from informer_model.errors import InformerError
-from informer_model.files import atomic
+from informer_model.core.errors import InformerError
+from informer_model.core.files import atomic
 from informer_model.network.precision import autocast_type
 from informer_model.network.storage import read_weights
 from informer_model.training.config import Optimization

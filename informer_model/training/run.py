@@ -17,12 +17,12 @@ import yaml
 from filelock import FileLock, Timeout
 from torch import distributed as dist
 
+from informer_model.core.errors import InformerError
+from informer_model.core.files import atomic, refuse_existing, write_text
+from informer_model.core.model_info import ModelInfo
 from informer_model.data.audit import audit
 from informer_model.data.datasets import Dataset, open_dataset
 from informer_model.data.mixture import Mixture
-from informer_model.errors import InformerError
-from informer_model.files import atomic, refuse_existing, write_text
-from informer_model.model_info import ModelInfo
 from informer_model.network.storage import save_model
 from informer_model.training.board import Board
 from informer_model.training.card import describe, score

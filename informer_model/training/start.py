@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from informer_model.data.classes import CITYSCAPES, LabelClass
+from informer_model.core.classes import CITYSCAPES, LabelClass
+from informer_model.core.errors import InformerError
+from informer_model.core.model_info import ModelInfo, locate, read_info
 from informer_model.data.datasets import Dataset
-from informer_model.errors import InformerError
-from informer_model.model_info import ModelInfo, locate, read_info
 from informer_model.network import storage
 from informer_model.network.informer import INFormer
 from informer_model.training.config import TrainConfig

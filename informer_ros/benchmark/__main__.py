@@ -7,8 +7,8 @@ import sys
 
 import rclpy
 
-from informer_model.cli.reporting import one_line_errors
-from informer_model.tables import markdown_table
+from informer_model.core.reporting import one_line_errors
+from informer_model.core.tables import markdown_table
 from informer_ros.benchmark.trials import TRIALS
 from informer_ros.trial import isolate
 

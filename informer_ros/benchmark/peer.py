@@ -16,9 +16,9 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 
-from informer_model.data.images import resize_image
+from informer_model.core.pixels import resize_image
+from informer_model.core.sizes import Size, parse_size
 from informer_model.media.street import draw_frame
-from informer_model.sizes import Size, parse_size
 from informer_ros.messages import image_message
 
 _LOOP_SECONDS = 7
@@ -55,7 +55,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("role", choices=("camera", "subscriber"))
     parser.add_argument("topics", nargs="+")
-    parser.add_argument("--size", type=parse_size, default=(1280, 720))
+    parser.add_argument("--size", type=parse_size, default=Size(1280, 720))
     parser.add_argument("--rate", type=float, default=30)
     parser.add_argument("--best-effort", action="store_true")
     parser.add_argument("--faulty", action="store_true")

@@ -15,7 +15,7 @@ from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.executors import SingleThreadedExecutor
 from sensor_msgs.msg import Image
 
-from informer_model.errors import InformerError
+from informer_model.core.errors import InformerError
 from informer_model.runtime.child import package_environment
 from informer_ros.trial import child_process, node_arguments
 

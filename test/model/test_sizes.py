@@ -1,7 +1,7 @@
 import pytest
 
 from informer_model import InformerError
-from informer_model.sizes import network_size, parse_size
+from informer_model.core.sizes import Size, network_size, parse_size
 
 
 @pytest.mark.parametrize(
@@ -40,4 +40,4 @@ def test_bad_sizes_are_refused(given):
     ],
 )
 def test_frames_share_a_few_network_sizes(frame, asked, size):
-    assert network_size(frame, asked, (728, 420), 28) == size
+    assert network_size(Size(*frame), asked, Size(728, 420), 28) == size

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from informer_model import InformerError, Segmenter
-from informer_model.data.classes import CITYSCAPES
+from informer_model.core.classes import CITYSCAPES
+from informer_model.core.model_info import STARTER, read_info
 from informer_model.data.datasets import open_dataset
-from informer_model.data.images import read_rgb
+from informer_model.evaluation.evaluate import evaluate
 from informer_model.media import street
-from informer_model.model_info import STARTER, read_info
+from informer_model.media.images import read_rgb
 from informer_model.network.storage import stored_backbone
 from informer_model.training.config import load_config
-from informer_model.training.evaluation import evaluate
 from support.needs import need, real_data
 
 INFO = read_info(STARTER)

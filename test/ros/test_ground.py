@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from informer_model import InformerError, Segmentation
-from informer_model.data.classes import LabelClass
+from informer_model.core.classes import LabelClass
 from informer_ros.ground import GroundGrid, OpticalPose
 from informer_ros.lens import Lens
 from informer_ros.settings import GridSettings, Pose

@@ -18,10 +18,10 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import String
 
-from informer_model.data.classes import CITYSCAPES
-from informer_model.data.images import write_image
+from informer_model.core.classes import CITYSCAPES
 from informer_model.media.bags import types
 from informer_model.media.encodings import decode
+from informer_model.media.images import write_image
 from informer_model.runtime.child import package_environment
 from informer_ros import transport
 from informer_ros.messages import LATCHED, image_message, jpeg_message, label_info_message

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from informer_model.data.images import list_images, read_rgb
+from informer_model.media.images import list_images, read_rgb
 from informer_model.media.street import draw_frame
 from informer_model.media.video import VideoReader
 from informer_ros.sight import Sight, blindness

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from informer_model.data.images import write_image
+from informer_model.media.images import write_image
 
 ROAD, GRASS, CONE = 0, 1, 5
 CLASS_LIST = "0 road 128 64 128\n1 grass 0 200 0\n5 cone 255 128 0\n"

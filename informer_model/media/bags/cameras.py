@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import av
 
-from informer_model.data.images import MAX_PIXELS, Pixels
-from informer_model.errors import InformerError
+from informer_model.core.errors import InformerError
+from informer_model.core.pixels import MAX_PIXELS, Pixels
 from informer_model.media import encodings
 from informer_model.media.bags import types
 from informer_model.media.bags.reader import Bag, Record

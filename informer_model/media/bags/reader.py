@@ -17,7 +17,7 @@ from mcap.reader import make_reader
 from mcap.stream_reader import StreamReader
 from rosbags import rosbag1, rosbag2
 
-from informer_model.errors import InformerError, reason
+from informer_model.core.errors import InformerError, reason
 from informer_model.media.bags.search import split_files
 from informer_model.media.bags.types import canonical, typestore
 

@@ -13,7 +13,7 @@ from rosbags import interfaces as ros
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 from rosbags.rosbag2.metadata import dump_qos_v8
 
-from informer_model.files import write_text
+from informer_model.core.files import write_text
 from informer_model.media.bags.reader import scan_mcap
 from informer_model.media.bags.types import typestore
 

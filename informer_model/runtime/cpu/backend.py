@@ -8,14 +8,14 @@ from typing import Any
 
 import onnx
 
-from informer_model.data.images import Pixels
-from informer_model.errors import BackendError, reason
+from informer_model.core.errors import BackendError, reason
+from informer_model.core.pixels import Pixels
+from informer_model.core.sizes import Size
 from informer_model.runtime import onnx_graph
 from informer_model.runtime.backend import Runner
 from informer_model.runtime.cpu.library import ConversionExtension, ov
 from informer_model.runtime.cpu.sampling import translate
 from informer_model.runtime.source import ModelSource
-from informer_model.sizes import Size
 
 
 def cpu_has_bf16() -> bool:

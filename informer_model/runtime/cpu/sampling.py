@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from informer_model.errors import BackendError
+from informer_model.core.errors import BackendError
 from informer_model.runtime.cpu.kernel import compile_kernel
 from informer_model.runtime.cpu.library import ops, ov
 from informer_model.runtime.kernel.source import Problem

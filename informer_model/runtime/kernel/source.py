@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from informer_model.errors import BackendError
+from informer_model.core.errors import BackendError
 
 KERNEL_FILE = Path(__file__).with_name("deformable_attention.cu")
 KERNEL_NAME = "deformable_attention"

@@ -10,8 +10,8 @@ import torch
 from cuda.bindings import driver, nvrtc
 from torch import Tensor
 
-from informer_model.errors import BackendError
-from informer_model.network.maps import Shape
+from informer_model.core.errors import BackendError
+from informer_model.core.sizes import Size
 from informer_model.runtime.kernel.source import BLOCK_THREADS, KERNEL_NAME, Problem
 
 
@@ -54,10 +54,10 @@ class KernelSampler:
             self._functions[problem] = _checked(driver.cuModuleGetFunction(module, KERNEL_NAME.encode()))
         return self._functions[problem]
 
-    def __call__(self, value: Tensor, offsets: Tensor, logits: Tensor, shapes: Sequence[Shape]) -> Tensor:
+    def __call__(self, value: Tensor, offsets: Tensor, logits: Tensor, sizes: Sequence[Size]) -> Tensor:
         if not value.is_cuda or value.dtype not in (torch.float16, torch.float32):
             raise BackendError(f"The kernel takes FP16 or FP32 on a GPU, not {value.dtype} on {value.device}.")
-        problem = Problem.of(value.dtype == torch.float16, value.shape, offsets.shape, shapes)
+        problem = Problem.of(value.dtype == torch.float16, value.shape, offsets.shape, [size.shape for size in sizes])
         tensors = [tensor.to(value.dtype).contiguous() for tensor in (value, offsets, logits)]
         tensors.append(torch.empty_like(tensors[0]))
         pointers = np.array([tensor.data_ptr() for tensor in tensors], np.uint64)

@@ -6,8 +6,9 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from informer_model.data.images import Pixels, resize_image
-from informer_model.errors import BackendError, InformerError
+from informer_model.core.errors import BackendError, InformerError
+from informer_model.core.pixels import Pixels, resize_image
+from informer_model.core.sizes import Size, format_size
 from informer_model.runtime import cache
 from informer_model.runtime.backend import Runner
 from informer_model.runtime.child import run_child
@@ -19,7 +20,6 @@ from informer_model.runtime.tensorrt.builder import build_plan
 from informer_model.runtime.tensorrt.device import gpu
 from informer_model.runtime.tensorrt.engine import EngineRunner
 from informer_model.runtime.tensorrt.library import trt
-from informer_model.sizes import Size, format_size
 
 log = logging.getLogger(__name__)
 

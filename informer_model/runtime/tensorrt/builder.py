@@ -9,9 +9,9 @@ from typing import Any
 
 import onnx
 
-from informer_model.errors import BackendError
-from informer_model.files import atomic
-from informer_model.progress import track
+from informer_model.core.errors import BackendError
+from informer_model.core.files import atomic
+from informer_model.core.progress import track
 from informer_model.runtime.tensorrt import plugin
 from informer_model.runtime.tensorrt.library import LOGGER, trt
 

@@ -11,7 +11,7 @@ from typing import Any
 import pycuda.driver as cuda
 from pycuda.compiler import SourceModule
 
-from informer_model.errors import BackendError, reason
+from informer_model.core.errors import BackendError, reason
 from informer_model.runtime import cache as disk_cache
 from informer_model.runtime.kernel.source import BLOCK_THREADS, KERNEL_NAME, Problem
 

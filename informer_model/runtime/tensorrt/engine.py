@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 import pycuda.driver as cuda
 
-from informer_model.data.images import Pixels
-from informer_model.errors import BackendError
+from informer_model.core.errors import BackendError
+from informer_model.core.pixels import Pixels
 from informer_model.runtime.onnx_graph import INPUT, OUTPUTS
 from informer_model.runtime.tensorrt import plugin
 from informer_model.runtime.tensorrt.device import gpu

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from informer_model.errors import BackendError
+from informer_model.core.errors import BackendError
 from informer_model.runtime.kernel.source import Problem
 from informer_model.runtime.onnx_graph import PLUGIN_NAME, PLUGIN_NAMESPACE, PLUGIN_VERSION
 from informer_model.runtime.tensorrt.library import trt

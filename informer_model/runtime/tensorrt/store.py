@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from informer_model.data.images import Pixels
-from informer_model.errors import BackendError
+from informer_model.core.errors import BackendError
+from informer_model.core.pixels import Pixels
+from informer_model.core.sizes import Size, format_size
 from informer_model.runtime.backend import Runner
 from informer_model.runtime.source import GRAPH_VERSION
-from informer_model.sizes import Size, format_size
 
 MIN_AGREEMENT = 0.99
 _DIGEST_BYTES = 32

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from informer_model.batch.pipeline import overlap
-from informer_model.data.images import read_rgb, write_image
+from informer_model.media.images import read_rgb, write_image
 from informer_model.media.video import VideoReader, write_video
 from support.commands import informer, refused
 from support.scenes import scene

@@ -9,11 +9,11 @@ from PIL import Image
 from scipy.io import savemat
 
 from informer_model import InformerError
+from informer_model.core.classes import IGNORE
 from informer_model.data.audit import audit
 from informer_model.data.class_list import read_class_list
-from informer_model.data.classes import IGNORE
 from informer_model.data.datasets import open_dataset
-from informer_model.data.images import write_image
+from informer_model.media.images import write_image
 from support.commands import refused
 from support.needs import real_data
 from support.scenes import CLASS_LIST, CONE, scene

@@ -2,12 +2,12 @@ import shutil
 
 import numpy as np
 
+from informer_model.core.classes import CITYSCAPES
 from informer_model.data.audit import audit
 from informer_model.data.augment import Augmentation
-from informer_model.data.classes import CITYSCAPES
 from informer_model.data.datasets import open_dataset
-from informer_model.data.images import write_image
 from informer_model.data.mixture import Mixture
+from informer_model.media.images import write_image
 from support.scenes import LOOKS
 
 

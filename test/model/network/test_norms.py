@@ -1,9 +1,9 @@
 import pytest
 import torch
 
+from informer_model.core.architecture import Architecture
 from informer_model.network.informer import Head
 from informer_model.network.norms import GroupNorm, InstanceNorm
-from informer_model.network.settings import Architecture
 from support.models import TINY_HEAD
 
 

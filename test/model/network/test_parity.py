@@ -2,7 +2,7 @@ import pytest
 import torch
 import transformers
 
-from informer_model.model_info import read_info
+from informer_model.core.model_info import read_info
 from informer_model.network.importing import convert
 from informer_model.network.storage import load_network
 from support.commands import refused

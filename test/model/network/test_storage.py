@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from informer_model import InformerError, Segmenter
-from informer_model.model_info import read_info
+from informer_model.core.model_info import read_info
 from informer_model.network import storage
 from support.commands import python
 

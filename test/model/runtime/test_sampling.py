@@ -8,7 +8,8 @@ import onnx
 import pytest
 import torch
 
-from informer_model.errors import BackendError
+from informer_model.core.errors import BackendError
+from informer_model.core.sizes import Size
 from informer_model.network.deformable import sample
 from informer_model.runtime import onnx_graph
 from informer_model.runtime.cpu.backend import compile_graph
@@ -23,6 +24,10 @@ CASES = {
 }
 GPUS = {"Orin": (8, 7), "Ampere": (8, 0), "Ada": (8, 9), "Hopper": (9, 0)}
 NON_FINITE = (torch.nan, torch.inf, -torch.inf)
+
+
+def as_sizes(shapes):
+    return [Size(width, height) for height, width in shapes]
 
 
 def inputs_of(case, dtype, batch):
@@ -41,7 +46,7 @@ def inputs_of(case, dtype, batch):
     odd.copy_(torch.tensor([*NON_FINITE, 6e4, -6e4]).repeat(len(odd))[: len(odd)])
     tensors = [tensor.to(dtype) for tensor in (value, offsets, logits)]
     # A position that is not finite samples nothing, like one far outside.
-    return tensors, shapes, sample(tensors[0], tensors[1].nan_to_num(6e4, 6e4, 6e4), tensors[2], shapes)
+    return tensors, shapes, sample(tensors[0], tensors[1].nan_to_num(6e4, 6e4, 6e4), tensors[2], as_sizes(shapes))
 
 
 def assert_matches(output, expected):
@@ -145,4 +150,4 @@ def test_the_kernel_on_a_gpu(case, dtype):
     from informer_model.runtime.kernel.torch_launch import KernelSampler
 
     tensors, shapes, expected = inputs_of(case, dtype, batch=2)
-    assert_matches(KernelSampler()(*(tensor.cuda() for tensor in tensors), shapes).cpu(), expected)
+    assert_matches(KernelSampler()(*(tensor.cuda() for tensor in tensors), as_sizes(shapes)).cpu(), expected)

@@ -7,7 +7,7 @@ import onnx
 import pytest
 
 from informer_model import InformerError, Segmenter
-from informer_model.errors import BackendError
+from informer_model.core.errors import BackendError
 from informer_model.runtime import cache, segmenter, source
 from informer_model.runtime.cpu.backend import cpu_has_bf16
 from informer_model.runtime.cpu.library import ov

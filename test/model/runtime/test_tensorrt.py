@@ -8,7 +8,7 @@ import onnx
 import pytest
 
 from informer_model import Segmenter
-from informer_model.errors import BackendError
+from informer_model.core.errors import BackendError
 from informer_model.runtime import cache, segmenter
 from informer_model.runtime.backend import has_gpu
 from informer_model.runtime.tensorrt import store
@@ -161,7 +161,7 @@ def test_without_tensorrt_auto_says_why_and_goes_on(toy_onnx, monkeypatch, caplo
 def test_gpu_back_ends_agree_with_pytorch_on_the_cpu(toy_model, backend, precision, least):
     import torch
 
-    from informer_model.model_info import read_info
+    from informer_model.core.model_info import read_info
     from informer_model.network.storage import load_network
     from informer_model.runtime.labelling import Labelling
 

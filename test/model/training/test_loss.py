@@ -3,7 +3,7 @@ import torch
 import transformers
 from transformers.models.mask2former.modeling_mask2former import Mask2FormerLoss
 
-from informer_model.data.classes import IGNORE
+from informer_model.core.classes import IGNORE
 from informer_model.network.query_decoder import Prediction
 from informer_model.training.config import LossSettings
 from informer_model.training.loss import PerClassLoss, SetLoss

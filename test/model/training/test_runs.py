@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from informer_model import Segmenter
-from informer_model.model_info import read_info
+from informer_model.core.model_info import read_info
 from informer_model.training import ablation
 from informer_model.training.config import RECIPES, load_config
 from informer_model.training.loss import SetLoss
@@ -169,7 +169,7 @@ def test_built_in_recipes_are_valid(name):
 
 
 def test_the_papers_recipe_runs_on_its_layout_and_scores_the_targets_that_are_present(tmp_path, capsys):
-    from informer_model.data.images import write_image
+    from informer_model.media.images import write_image
 
     image, labels = scene(0)
     for split in ("train", "val"):

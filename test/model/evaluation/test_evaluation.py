@@ -4,11 +4,11 @@ import shutil
 import numpy as np
 import pytest
 
-from informer_model.data.classes import CITYSCAPES
-from informer_model.data.images import write_image
+from informer_model.core.classes import CITYSCAPES
+from informer_model.core.tables import markdown_table
 from informer_model.data.label_sets import CAMVID_IDS, CITYSCAPES_IDS
-from informer_model.tables import markdown_table
-from informer_model.training.scores import Scorer
+from informer_model.evaluation.scores import Scorer
+from informer_model.media.images import write_image
 from support.commands import informer, refused
 from support.needs import need_module
 

@@ -8,15 +8,16 @@ from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
-from informer_model import hub
-from informer_model.data.classes import LabelClass
-from informer_model.errors import InformerError, reason
-from informer_model.network.settings import Architecture, Settings
-from informer_model.sizes import SizeField
+from informer_model.core import hub
+from informer_model.core.architecture import Architecture
+from informer_model.core.classes import LabelClass
+from informer_model.core.errors import InformerError, reason
+from informer_model.core.settings import Settings
+from informer_model.core.sizes import SizeField
 
 FORMAT_VERSION = 1
 INFO_FILE = "model.json"
-STARTER = Path(__file__).parent / "starter"
+STARTER = Path(__file__).parents[1] / "starter"
 
 
 class HubBackbone(Settings):

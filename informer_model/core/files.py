@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from informer_model.errors import InformerError
+from informer_model.core.errors import InformerError
 
 
 @contextmanager

@@ -10,17 +10,18 @@ from typing import Any
 
 import numpy as np
 
+from informer_model.core.classes import CITYSCAPES, IGNORE
+from informer_model.core.errors import InformerError
+from informer_model.core.pixels import size_of
+from informer_model.core.progress import track
+from informer_model.core.sizes import format_size
+from informer_model.core.tables import markdown_table
 from informer_model.data.audit import Findings
-from informer_model.data.classes import CITYSCAPES, IGNORE
 from informer_model.data.datasets import Dataset, Pair
-from informer_model.data.images import size_of, write_image
-from informer_model.errors import InformerError
+from informer_model.evaluation.scores import Scorer
 from informer_model.media.drawing import Painter
-from informer_model.progress import track
+from informer_model.media.images import write_image
 from informer_model.runtime.segmenter import Segmenter
-from informer_model.sizes import format_size
-from informer_model.tables import markdown_table
-from informer_model.training.scores import Scorer
 
 _NOT_IN_SYNTHIA = ("terrain", "truck", "train")
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from informer_model.data.classes import GROUP_OF, GROUPS, IGNORE, LabelClass, Meaning
-from informer_model.data.images import Pixels
-from informer_model.errors import InformerError
+from informer_model.core.classes import GROUP_OF, GROUPS, IGNORE, LabelClass, Meaning
+from informer_model.core.errors import InformerError
+from informer_model.core.pixels import Pixels
 
 _BOOTSTRAP_DRAWS = 2000
 

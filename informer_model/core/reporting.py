@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from informer_model.errors import InformerError, reason
+from informer_model.core.errors import InformerError, reason
 
 PARTIAL = 3  # exit status: some of the input was done, and some was not
 INTERRUPTED = 130

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from informer_model.errors import InformerError, reason
+from informer_model.core.errors import InformerError, reason
 
 
 def download(name: str, revision: str | None, patterns: list[str]) -> Path:

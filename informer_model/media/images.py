@@ -8,24 +8,16 @@ from typing import IO
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from informer_model.errors import InformerError, reason
-from informer_model.files import atomic
-from informer_model.sizes import Size
+from informer_model.core.errors import InformerError, reason
+from informer_model.core.files import atomic
+from informer_model.core.pixels import Pixels, check_pixel_count
 
-Pixels = NDArray[np.uint8]
 IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"})
-MAX_PIXELS = 64_000_000
 
 # Our own limit is lower, and is an error.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
-
-
-def check_pixel_count(width: int, height: int) -> None:
-    if not 0 < width * height <= MAX_PIXELS:
-        raise InformerError(f"a frame of {width}x{height} is empty or over {MAX_PIXELS // 10**6} megapixels")
 
 
 def open_image(source: Path | IO[bytes], formats: list[str] | None = None) -> Image.Image:
@@ -55,22 +47,6 @@ def write_image(path: Path, image: Pixels) -> None:
     _, encoded = cv2.imencode(path.suffix, cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image)
     with atomic(path) as draft:
         draft.write_bytes(encoded.tobytes())
-
-
-def size_of(image: NDArray[np.generic]) -> Size:
-    return image.shape[1], image.shape[0]
-
-
-def resize_image(image: Pixels, size: Size) -> Pixels:
-    if size_of(image) == size:
-        return image
-    shrinks = size[0] < image.shape[1] and size[1] < image.shape[0]
-    return np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR))
-
-
-def resize_labels(labels: Pixels, size: Size) -> Pixels:
-    # Plain INTER_NEAREST shifts the picture by half a pixel.
-    return np.asarray(cv2.resize(labels, size, interpolation=cv2.INTER_NEAREST_EXACT))
 
 
 def list_images(folder: Path) -> list[Path]:

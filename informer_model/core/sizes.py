@@ -1,17 +1,31 @@
-"""The network's input size. Every size here is (width, height)."""
+"""Sizes of frames and maps, and the network's input size for a frame."""
 
 from __future__ import annotations
 
 import math
 import re
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from pydantic import BeforeValidator
 
-from informer_model.errors import InformerError
+from informer_model.core.errors import InformerError
 
-Size = tuple[int, int]
-SizeRequest = Size | int | str | None
+
+class Size(NamedTuple):
+    width: int
+    height: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """In the order of an array's axes."""
+        return self.height, self.width
+
+    @property
+    def area(self) -> int:
+        return self.width * self.height
+
+
+SizeRequest = tuple[int, int] | int | str | None
 
 MIN_SIDE, MAX_SIDE = 56, 4096
 # Each size needs a graph of its own, so cameras share a few shapes.
@@ -28,7 +42,7 @@ def parse_size(request: SizeRequest) -> Size | int | None:
     sides = [int(side) for side in match.groups() if side] if match else []
     if not sides or not all(MIN_SIDE <= side <= MAX_SIDE for side in sides):
         raise InformerError(f"Size {text!r} is not WxH or one short side, each from {MIN_SIDE} to {MAX_SIDE} pixels.")
-    return (sides[0], sides[1]) if len(sides) == 2 else sides[0]
+    return Size(*sides) if len(sides) == 2 else sides[0]
 
 
 def network_size(frame: Size, request: Size | int | None, native: Size, multiple: int) -> Size:
@@ -38,17 +52,17 @@ def network_size(frame: Size, request: Size | int | None, native: Size, multiple
     if isinstance(request, tuple):
         width, height = request
     else:
-        own = native[0] / native[1]
+        own = native.width / native.height
         # The model's own shape replaces the standard one that it approximates.
         aspects = (own, *(aspect for aspect in _ASPECTS if abs(math.log(aspect / own)) > 0.04))
-        aspect = min(aspects, key=lambda candidate: abs(math.log(candidate * frame[1] / frame[0])))
-        height = math.sqrt(native[0] * native[1] / aspect) if request is None else request / min(aspect, 1)
+        aspect = min(aspects, key=lambda candidate: abs(math.log(candidate * frame.height / frame.width)))
+        height = math.sqrt(native.area / aspect) if request is None else request / min(aspect, 1)
         width = height * aspect
-    return max(2, round(width / multiple)) * multiple, max(2, round(height / multiple)) * multiple
+    return Size(max(2, round(width / multiple)) * multiple, max(2, round(height / multiple)) * multiple)
 
 
 def format_size(size: Size) -> str:
-    return f"{size[0]}x{size[1]}"
+    return f"{size.width}x{size.height}"
 
 
 def _validated(request: SizeRequest) -> Size | int | None:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from informer_model.network.settings import Settings
+from informer_model.core.settings import Settings
 
 IGNORE = 255
 Byte = Annotated[int, Field(ge=0, le=255)]

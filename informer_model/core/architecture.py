@@ -4,16 +4,12 @@ from __future__ import annotations
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+
+from informer_model.core.settings import Settings
 
 LEVELS = 3
 NORM_GROUPS = 32
-
-
-class Settings(BaseModel):
-    """Immutable, and a misspelt name is an error."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, protected_namespaces=())
 
 
 class BackboneSettings(Settings):

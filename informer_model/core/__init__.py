@@ -1,0 +1,1 @@
+"""What every other part builds on. It imports nothing else of ours."""
