@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import logging
 import tempfile
 from pathlib import Path
@@ -12,10 +11,10 @@ from informer_model.core.errors import InformerError
 from informer_model.core.sizes import Size, format_size
 from informer_model.core.tables import markdown_table
 from informer_model.runtime.backend import has_gpu
-from informer_model.runtime.child import run_child
 from informer_model.runtime.source import ModelSource
 
 log = logging.getLogger(__name__)
+_MEASURE = "informer_model.benchmark.subjects:measure"
 BASELINE = "transformers"
 KERNEL, KERNEL_BASELINE = "kernel alone", "grid_sample alone"
 
@@ -41,8 +40,10 @@ def compare(
                 continue  # On a CPU without bf16, `half` has already run in FP32.
             log.info("Measuring %s, %s, at %s.", subject, choice, shown)
             try:
-                printed = run_child("measure", str(source.path), subject, choice, shown, str(frames))
-                rows.append({"backend": subject, "size": shown, **json.loads(printed.splitlines()[-1])})
+                arguments = {"model": str(source.path), "subject": subject, "precision": choice, "size": shown}
+                # In a process of its own, so that its peak memory is its own.
+                figures = source.children.call(_MEASURE, arguments | {"frames": frames})
+                rows.append({"backend": subject, "size": shown, **figures})
             except InformerError as error:
                 log.warning("Left out: %s", error)
     if not rows:

@@ -11,10 +11,11 @@ from informer_model.core.sizes import Size
 
 Pixels = NDArray[np.uint8]
 MAX_PIXELS = 64_000_000
+_ROTATIONS = {1: cv2.ROTATE_90_CLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_COUNTERCLOCKWISE}
 
 
 def check_pixel_count(width: int, height: int) -> None:
-    if not 0 < width * height <= MAX_PIXELS:
+    if min(width, height) <= 0 or width * height > MAX_PIXELS:
         raise InformerError(f"a frame of {width}x{height} is empty or over {MAX_PIXELS // 10**6} megapixels")
 
 
@@ -27,6 +28,18 @@ def resize_image(image: Pixels, size: Size) -> Pixels:
         return image
     shrinks = size[0] < image.shape[1] and size[1] < image.shape[0]
     return np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR))
+
+
+def resize_frame(image: Pixels, size: Size) -> Pixels:
+    """As `resize_image`, for the model's input."""
+    return resize_image(np.ascontiguousarray(image), size)
+
+
+def turn(image: Pixels, quarter_turns: int) -> Pixels:
+    """Clockwise."""
+    if quarter_turns % 4 == 0:
+        return image
+    return np.asarray(cv2.rotate(image, _ROTATIONS[quarter_turns % 4]))
 
 
 def resize_labels(labels: Pixels, size: Size) -> Pixels:

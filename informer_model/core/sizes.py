@@ -24,6 +24,9 @@ class Size(NamedTuple):
     def area(self) -> int:
         return self.width * self.height
 
+    def turned(self, quarter_turns: int) -> Size:
+        return Size(self.height, self.width) if quarter_turns % 2 else self
+
 
 SizeRequest = tuple[int, int] | int | str | None
 

@@ -15,8 +15,15 @@ _CHOICES = {"backend": ("auto", "torch", "cpu", "tensorrt"), "precision": ("auto
 Runner = Callable[[Pixels], tuple[Pixels, Pixels]]
 
 
+class DeviceLost(InformerError):
+    """The device keeps failing, and no back end is left to take over. Only a new process can recover."""
+
+
 class Backend(Protocol):
-    """Its constructor and `prepare` raise BackendError where another back end might do."""
+    """Its constructor, `prepare` and its runners raise BackendError where another back end might do.
+
+    Runners take turns, and so do calls of `prepare`. But a runner may run while another thread prepares.
+    """
 
     precision: str  # fp32, fp16 or bf16
     device: str

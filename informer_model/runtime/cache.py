@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from informer_model.core.errors import InformerError, reason
 from informer_model.core.files import atomic
@@ -22,16 +23,35 @@ def folder() -> Path:
     return Path(os.environ.get("INFORMER_CACHE") or default).expanduser()
 
 
-def fetch(name: str, make: Callable[[Path], None], load: Callable[[Path], Entry]) -> Entry:
-    """Load an entry. If it is absent, or `load` refuses it with an InformerError, make it first."""
-    path = folder() / name
+@contextmanager
+def _locked(path: Path, while_waiting: Callable[[], None]) -> Iterator[None]:
+    lock = FileLock(f"{path}.lock")
+    while not lock.is_locked:
+        while_waiting()
+        with suppress(Timeout):
+            lock.acquire(timeout=0.2)
     try:
+        yield
+    finally:
+        lock.release()
+
+
+def fetch(
+    name: str,
+    make: Callable[[Path], object],
+    load: Callable[[Path], Entry],
+    while_waiting: Callable[[], None] = lambda: None,
+) -> Entry:
+    """Load an entry. If it is absent, or `load` refuses it with an InformerError, make it first.
+
+    While another process is making it, `while_waiting` may raise to give up.
+    """
+    path = folder() / name
+    with suppress(InformerError, OSError):
         return load(path)  # Writes are atomic, so reading needs no lock and works on a read-only disk.
-    except (InformerError, OSError):
-        pass
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{path}.lock"):
+        with _locked(path, while_waiting):
             if path.exists():
                 try:
                     return load(path)  # Another process made it while this one waited.

@@ -72,6 +72,7 @@ def export(source: ModelSource, size: Size, out: Path, half: bool = False, plugi
         return _PluginNode.apply(value, offsets, logits, [side for level in sizes for side in level.shape])
 
     labelling = Labelling(load_network(source.path, source.info), source.info.classes, as_plugin)
+    source.check_unchanged()
     frame = torch.zeros(1, *size.shape, 3, dtype=torch.uint8)
     graph = _trace(labelling, [frame], input_names=[onnx_graph.INPUT], output_names=onnx_graph.OUTPUTS)
     for output in graph.graph.output:
@@ -85,3 +86,8 @@ def export(source: ModelSource, size: Size, out: Path, half: bool = False, plugi
     onnx_graph.annotate(graph, onnx_graph.INFO_KEY, source.info.model_copy(update={"size": size}).model_dump_json())
     with atomic(out) as draft:
         draft.write_bytes(graph.SerializeToString())
+
+
+def export_to_cache(model: str, fingerprint: str, size: list[int], out: str) -> None:
+    """The job of a child process."""
+    export(ModelSource.reopen(model, fingerprint), Size(*size), Path(out), plugin=True)

@@ -2,29 +2,18 @@
 
 from __future__ import annotations
 
-import importlib
-import logging
-import threading
-from collections import OrderedDict
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from informer_model.core.classes import LabelClass
-from informer_model.core.errors import BackendError, InformerError
-from informer_model.core.pixels import Pixels, check_pixel_count, resize_image, resize_labels, size_of
+from informer_model.core.errors import InformerError
+from informer_model.core.pixels import Pixels, check_pixel_count, resize_frame, resize_labels, size_of, turn
 from informer_model.core.sizes import Size, SizeRequest, parse_size
-from informer_model.runtime.backend import Backend, Runner, check_setting, has_gpu
+from informer_model.runtime.backend import check_setting, has_gpu
+from informer_model.runtime.runners import Runners
 from informer_model.runtime.source import ModelSource
-
-log = logging.getLogger(__name__)
-_BACKENDS = {
-    "tensorrt": ("informer_model.runtime.tensorrt.backend", "TensorRTBackend"),
-    "torch": ("informer_model.runtime.torch_backend", "TorchBackend"),
-    "cpu": ("informer_model.runtime.cpu.backend", "CpuBackend"),
-}
-_SIZES_KEPT = 4
 
 
 class Segmentation(NamedTuple):
@@ -33,15 +22,16 @@ class Segmentation(NamedTuple):
 
 
 class Segmenter:
-    """Call it on an RGB uint8 array. Calls from several threads take turns."""
+    """Call it on an RGB uint8 array. Calls from several threads take turns at the model."""
 
     def __init__(self, source: ModelSource, candidates: list[str], size: Size | int | None, precision: str) -> None:
         self.source = source
-        self._candidates, self._size, self._precision = candidates, size, precision
-        self._backend: Backend | None = None
-        self._runners: OrderedDict[Size, Runner] = OrderedDict()
-        self._lock = threading.Lock()
-        self._runner(self.input_size(source.info.size))
+        self._size = size
+        usual_size = self.input_size(source.info.size)
+        self._runners = Runners(source, candidates, precision)
+        # An engine takes minutes to build, so it waits for the camera's shape unless there is only one size.
+        if self.backend != "tensorrt" or source.exported or isinstance(size, Size):
+            self._runners.prepare(usual_size)
 
     @classmethod
     def load(
@@ -63,61 +53,48 @@ class Segmenter:
     @property
     def backend(self) -> str:
         """The back end in use, never `auto`."""
-        return self._candidates[0]
+        return self._runners.backend_name
 
     @property
     def precision(self) -> str:
         """`fp32`, `fp16` or `bf16`."""
-        return self._backend.precision if self._backend else self._precision
+        return self._runners.backend.precision
 
     @property
     def device(self) -> str:
         """`cpu` or `cuda`."""
-        return self._backend.device if self._backend else "cpu"
+        return self._runners.backend.device
 
     def input_size(self, frame: tuple[int, int]) -> Size:
-        """The size that a frame is resized to."""
+        """The size that an upright frame of this (width, height) is resized to."""
+        check_pixel_count(*frame)
         return self.source.input_size(Size(*frame), self._size)
 
-    def __call__(self, image: Pixels) -> Segmentation:
+    def is_prepared(self, frame_size: tuple[int, int]) -> bool:
+        """Whether an upright frame of this (width, height) needs no export or build first. Never blocks."""
+        return self._runners.is_prepared(self.input_size(frame_size))
+
+    def prepare(self, frame_size: tuple[int, int]) -> None:
+        """Get ready for upright frames of this (width, height), which may take minutes.
+
+        Other threads' calls at prepared sizes go on meanwhile. An InformerError concerns this size alone.
+        """
+        self._runners.prepare(self.input_size(frame_size))
+
+    def close(self) -> None:
+        """End any export or build that is under way, from any thread. Nothing can be prepared afterwards."""
+        self.source.children.close()
+
+    def __call__(self, image: Pixels, quarter_turns: int = 0) -> Segmentation:
+        """The model sees the frame turned clockwise by `quarter_turns`. The result lines up with `image`."""
         if not (isinstance(image, np.ndarray) and image.dtype == np.uint8 and image.shape[2:] == (3,)):
             given = f"{image.dtype} of shape {image.shape}" if isinstance(image, np.ndarray) else type(image).__name__
             raise InformerError(f"A frame must be an RGB uint8 array of shape (height, width, 3), not {given}.")
+        if not isinstance(quarter_turns, (int, np.integer)):
+            raise InformerError(f"quarter_turns must be a whole number, not {quarter_turns!r}.")
         frame = size_of(image)
-        check_pixel_count(*frame)
-        size = self.input_size(frame)
-        resized = resize_image(np.ascontiguousarray(image), size)
-        with self._lock:
-            labels, confidence = self._runner(size)(resized)
-            # Resizing copies, so the results outlive the back end's buffers.
-            return Segmentation(resize_labels(labels, frame), resize_labels(confidence, frame))
-
-    def _runner(self, size: Size) -> Runner:
-        while size not in self._runners:
-            try:
-                self._backend = self._backend or self._open_backend()
-                self._runners[size] = self._backend.prepare(size)
-            except BackendError as error:
-                if len(self._candidates) == 1:
-                    raise
-                log.warning("Taking the %s back end instead of %s: %s", self._candidates[1], self.backend, error)
-                self._candidates, self._backend = self._candidates[1:], None
-                self._runners.clear()
-        self._runners.move_to_end(size)
-        if len(self._runners) > _SIZES_KEPT:
-            self._runners.popitem(last=False)
-        return self._runners[size]
-
-    def _open_backend(self) -> Backend:
-        if self.backend == "tensorrt" and not has_gpu():
-            raise BackendError("The tensorrt back end needs an NVIDIA GPU and its driver. Use the backend auto or cpu.")
-        module, name = _BACKENDS[self.backend]
-        try:
-            backend: Backend = getattr(importlib.import_module(module), name)(self.source, self._precision)
-        except ImportError as error:
-            raise BackendError(f"The {self.backend} back end lacks a package ({error}). Install it.") from None
-        if backend.device == "cpu" and self._candidates[:2] == ["torch", "cpu"]:
-            raise BackendError("This build of torch cannot use the GPU. Install one with CUDA.")
-        if self._precision == "half" and backend.precision == "fp32":
-            log.warning("This CPU has no bf16, so it runs in FP32.")
-        return backend
+        size = self.input_size(frame.turned(quarter_turns))
+        # Turning happens at the network's size, where it is cheap.
+        upright = turn(resize_frame(image, size.turned(quarter_turns)), quarter_turns)
+        labels, confidence = self._runners.run(upright)
+        return Segmentation(*(resize_labels(turn(part, -quarter_turns), frame) for part in (labels, confidence)))

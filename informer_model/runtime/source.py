@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import hashlib
 import logging
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,38 +11,59 @@ from informer_model.core.files import sha256
 from informer_model.core.model_info import ModelInfo, locate, read_info
 from informer_model.core.sizes import Size, format_size, network_size
 from informer_model.runtime import cache
-from informer_model.runtime.child import run_child
+from informer_model.runtime.child import Children
+from informer_model.runtime.fingerprint import folder_fingerprint
 
 if TYPE_CHECKING:  # Imported where a graph is read: the torch back end must work without onnx.
     import onnx
 
 log = logging.getLogger(__name__)
 # Raise this when the export changes, so that cached graphs and engines are made again.
-GRAPH_VERSION = 1
+GRAPH_VERSION = 2
+_EXPORT = "informer_model.runtime.export:export_to_cache"
 
 
 class ModelSource:
     def __init__(self, model: str | Path) -> None:
         self.path = locate(model).resolve()
         self.exported = self.path.is_file()
+        self.children = Children()
         self.info: ModelInfo
         self.stored_half = False
+        # The fingerprint is a SHA-256 over everything that decides the results, as it is now.
         if self.exported:
             from informer_model.runtime import onnx_graph
 
+            self.fingerprint = sha256(self.path)
             graph = onnx_graph.read(self.path)
             self.info, self.stored_half = onnx_graph.info_of(graph, self.path), onnx_graph.is_half(graph)
         else:
             self.info = read_info(self.path)
+            self.fingerprint = folder_fingerprint(self.path, self.info)
 
-    @cached_property
-    def fingerprint(self) -> str:
-        """SHA-256 over everything that decides the labels."""
-        if self.exported:
-            return sha256(self.path)
-        weights = [*self.path.glob("weights.safetensors"), *sorted(self.path.glob("backbone/*.*"))]
-        record = self.info.model_dump_json(include={"architecture", "classes", "hub_backbone"})
-        return hashlib.sha256((record + sha256(*weights)).encode()).hexdigest()
+    @classmethod
+    def reopen(cls, model: str, fingerprint: str) -> ModelSource:
+        """In a child process: the very model that the parent loaded."""
+        source = cls(model)
+        source._check_fingerprint(fingerprint)
+        return source
+
+    @property
+    def identity(self) -> dict[str, str]:
+        """The arguments of `reopen`."""
+        return {"model": str(self.path), "fingerprint": self.fingerprint}
+
+    def check_unchanged(self) -> None:
+        """Call this after reading the files, so that nothing of another model passes for this one."""
+        try:
+            now = sha256(self.path) if self.exported else folder_fingerprint(self.path, read_info(self.path))
+        except OSError:
+            now = None
+        self._check_fingerprint(now)
+
+    def _check_fingerprint(self, fingerprint: str | None) -> None:
+        if fingerprint != self.fingerprint:
+            raise InformerError(f"{self.path} has changed since it was loaded. Start again to use the new model.")
 
     def input_size(self, frame: Size, request: Size | int | None) -> Size:
         multiple = self.info.architecture.backbone.multiple
@@ -61,12 +80,14 @@ class ModelSource:
         from informer_model.runtime import onnx_graph
 
         if self.exported:
-            return onnx_graph.with_plugin(onnx_graph.read(self.path))
+            graph = onnx_graph.read(self.path)
+            self.check_unchanged()
+            return onnx_graph.with_plugin(graph)
 
         def export(path: Path) -> None:
             log.info("Exporting the model at %s. Later starts take it from the cache.", format_size(size))
             # In another process, so that torch's memory is returned and a node never imports it.
-            run_child("export", f"--model={self.path}", f"--size={format_size(size)}", "--plugin", f"--out={path}")
+            self.children.call(_EXPORT, {**self.identity, "size": size, "out": str(path)})
 
         name = f"{self.fingerprint[:24]}-{format_size(size)}-v{GRAPH_VERSION}.onnx"
-        return cache.fetch(name, export, onnx_graph.read)
+        return cache.fetch(name, export, onnx_graph.read, self.children.check_open)

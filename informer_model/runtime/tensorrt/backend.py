@@ -6,12 +6,12 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from informer_model.core.errors import BackendError, InformerError
+from informer_model.core.errors import BackendError
 from informer_model.core.pixels import Pixels, resize_image
 from informer_model.core.sizes import Size, format_size
+from informer_model.media import street
 from informer_model.runtime import cache
 from informer_model.runtime.backend import Runner
-from informer_model.runtime.child import run_child
 from informer_model.runtime.cpu.backend import CpuBackend
 from informer_model.runtime.half import to_half
 from informer_model.runtime.source import ModelSource
@@ -42,12 +42,8 @@ class TensorRTBackend:
                 "Building an engine at %s, which takes minutes. `informer build-engine` shows progress.",
                 format_size(size),
             )
-            precision = "fp32" if self.precision == "fp32" else "half"
-            settings = (f"--model={self._source.path}", f"--size={format_size(size)}", f"--precision={precision}")
-            try:
-                run_child("build-engine", *settings, f"--out={path}")
-            except InformerError as error:
-                raise BackendError(str(error)) from None
+            arguments = {**self._source.identity, "size": size, "precision": self.precision, "out": str(path)}
+            self._source.children.call(f"{__name__}:build_to_cache", arguments)
 
         return cache.fetch(self.engine_name(size), build_in_child, load_engine)
 
@@ -70,3 +66,9 @@ class TensorRTBackend:
 
 def load_engine(path: Path) -> EngineRunner:
     return EngineRunner(store.read_plan(path))
+
+
+def build_to_cache(model: str, fingerprint: str, size: list[int], precision: str, out: str) -> None:
+    """The job of a child process."""
+    frames = list(street.drive())[:: street.FRAMES // 6]
+    TensorRTBackend(ModelSource.reopen(model, fingerprint), precision).build(Size(*size), frames, Path(out))

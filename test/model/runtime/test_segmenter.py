@@ -8,9 +8,11 @@ import pytest
 
 from informer_model import InformerError, Segmenter
 from informer_model.core.errors import BackendError
-from informer_model.runtime import cache, segmenter, source
+from informer_model.runtime import cache, segmenter
+from informer_model.runtime.child import Children
 from informer_model.runtime.cpu.backend import cpu_has_bf16
 from informer_model.runtime.cpu.library import ov
+from informer_model.runtime.export import export_to_cache
 from support.commands import informer, python, refused
 from support.scenes import scene
 
@@ -71,13 +73,13 @@ def test_a_later_start_imports_neither_torch_nor_telemetry(toy_model):
 def test_only_the_first_start_exports_and_a_cut_off_graph_is_made_again(toy_model, tmp_path, monkeypatch):
     exports = []
     monkeypatch.setenv("INFORMER_CACHE", str(tmp_path))
-    monkeypatch.setattr(source, "run_child", lambda *arguments: exports.append(informer(*arguments)))
+    monkeypatch.setattr(Children, "call", lambda _, job, arguments: exports.append(export_to_cache(**arguments)))
     first = Segmenter.load(toy_model, "cpu")(IMAGE)
     Segmenter.load(shutil.copytree(toy_model, tmp_path / "moved"), "cpu")
-    assert exports == [0]
+    assert len(exports) == 1
     graph = next(tmp_path.glob("*.onnx"))
     graph.write_bytes(graph.read_bytes()[:5000])
-    assert agreement(Segmenter.load(toy_model, "cpu")(IMAGE), first) == 1 and exports == [0, 0]
+    assert agreement(Segmenter.load(toy_model, "cpu")(IMAGE), first) == 1 and len(exports) == 2
 
 
 def test_users_of_one_cache_make_an_entry_once(tmp_path, monkeypatch):
@@ -96,7 +98,7 @@ def test_auto_says_why_it_takes_the_next_back_end(toy_model, monkeypatch, caplog
         raise BackendError("the exporter crashed")
 
     monkeypatch.setattr(segmenter, "has_gpu", lambda: False)
-    monkeypatch.setattr(source, "run_child", crash)
+    monkeypatch.setattr(Children, "call", crash)
     assert Segmenter.load(toy_model, size=84).backend == "torch" and "the exporter crashed" in caplog.text
 
 
