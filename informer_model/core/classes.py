@@ -65,6 +65,11 @@ GROUPS: dict[str, Meaning] = {
 GROUP_OF = {name: group for group, members in GROUPS.items() for name in members}
 
 
+def plain_name(name: str) -> str:
+    """`Traffic_Light` and `traffic light` are one class."""
+    return " ".join(name.casefold().replace("_", " ").split())
+
+
 def members(meaning: Meaning, classes: Sequence[LabelClass]) -> tuple[int, ...]:
     """The positions in `classes` that are right for a label. A Cityscapes class left out falls to its group."""
     named = tuple(index for index, item in enumerate(classes) if item.name in meaning)

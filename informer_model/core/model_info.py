@@ -10,14 +10,20 @@ from pydantic import Field, field_validator
 
 from informer_model.core import hub
 from informer_model.core.architecture import Architecture
-from informer_model.core.classes import LabelClass
+from informer_model.core.calibration import Calibration
+from informer_model.core.classes import IGNORE, LabelClass
 from informer_model.core.errors import InformerError, reason
+from informer_model.core.lineage import Part, data_part, weights_part
 from informer_model.core.settings import Settings
 from informer_model.core.sizes import SizeField
 
 FORMAT_VERSION = 1
 INFO_FILE = "model.json"
-STARTER = Path(__file__).parents[1] / "starter"
+SHIPPED = {name: Path(__file__).parents[1] / name for name in ("starter", "fast", "large")}
+STARTER = SHIPPED["starter"]
+UNSPECIFIED = "unspecified"
+_IMPORTED = "that of "  # how the licence of an imported model starts
+_MAX_BYTES = 4 << 20
 
 
 class HubBackbone(Settings):
@@ -31,12 +37,24 @@ class HubBackbone(Settings):
 class ModelInfo(Settings):
     format_version: int = FORMAT_VERSION
     architecture: Architecture
-    classes: Annotated[list[LabelClass], Field(min_length=1)]
+    classes: Annotated[list[LabelClass], Field(min_length=1, max_length=IGNORE)]
     size: SizeField
     hub_backbone: HubBackbone | None = None
     training_data: list[str] = []
-    licence: str = "unspecified"
+    licence: str = UNSPECIFIED
     scores: list[dict[str, Any]] = []
+    calibration: Calibration | None = None
+    lineage: list[Part] = []  # read it with `parts`, since older records have none
+
+    def parts(self) -> list[Part]:
+        """The lineage, or as much of it as a record without one tells."""
+        if self.lineage:
+            return self.lineage
+        if self.licence.startswith(_IMPORTED):
+            start = weights_part("weights", self.licence.removeprefix(_IMPORTED))
+        else:
+            start = weights_part("backbone", self.architecture.backbone.source)
+        return [start, *map(data_part, self.training_data)]
 
     @field_validator("classes")
     @classmethod
@@ -48,6 +66,8 @@ class ModelInfo(Settings):
 
 def parse_info(text: str | bytes, origin: Path) -> ModelInfo:
     try:
+        if len(text) > _MAX_BYTES:
+            raise ValueError(f"its record is over {_MAX_BYTES >> 20} MB")
         record = json.loads(text)
         if isinstance(record, dict) and record.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
             raise InformerError(
@@ -55,7 +75,7 @@ def parse_info(text: str | bytes, origin: Path) -> ModelInfo:
                 f"{FORMAT_VERSION}. Upgrade informer_ros."
             )
         return ModelInfo.model_validate(record)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InformerError(f"{origin} is damaged ({reason(error)}). Copy or download the model again.") from None
 
 
@@ -68,13 +88,15 @@ def read_info(folder: Path) -> ModelInfo:
         elif (folder / "config.json").is_file():
             way_out = "If it is a transformers Mask2Former, convert it with `informer import-model`"
         raise InformerError(f"{folder} has no {INFO_FILE}. {way_out}.")
-    return parse_info(path.read_bytes(), path)
+    with path.open("rb") as file:
+        return parse_info(file.read(_MAX_BYTES + 1), path)
 
 
 def locate(model: str | Path) -> Path:
     """The folder or ONNX file that a `model` setting names."""
-    if model == "starter":
-        return STARTER
+    # A user's own model folder that is called `fast` or `large` comes first.
+    if model == "starter" or (model in SHIPPED and not Path(model, INFO_FILE).is_file()):
+        return SHIPPED[str(model)]
     if str(model).startswith("hf:"):
         name, _, revision = str(model)[3:].partition("@")
         return hub.download(name, revision or None, ["*.json", "*.safetensors"])
@@ -82,6 +104,6 @@ def locate(model: str | Path) -> Path:
     if not (path.is_dir() or (path.is_file() and path.suffix.lower() == ".onnx")):
         raise InformerError(
             f"Model {str(model)!r} {'is no model' if path.exists() else 'does not exist'}. "
-            "Give `starter`, a model folder, an exported .onnx file or hf:owner/name."
+            "Give starter, fast, large, a model folder, an exported .onnx file or hf:owner/name."
         )
     return path

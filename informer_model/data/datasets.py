@@ -43,6 +43,8 @@ class Dataset:
     unpaired: list[Path] = field(default_factory=list)
     own_classes: list[LabelClass] | None = None
     held_out: bool = False
+    drives: dict[Pair, str] = field(default_factory=dict)  # the log that each frame is from, where that is known
+    terms: str | None = None  # where the set itself states them
 
     @property
     def title(self) -> str:

@@ -1,0 +1,73 @@
+"""Commands that tell how good a model is."""
+
+import json
+import logging
+import re
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from informer_model.cli.settings import Backend, Overwrite, Precision, Size
+from informer_model.core.errors import InformerError
+from informer_model.core.files import refuse_existing, write_text
+from informer_model.core.reporting import PARTIAL
+from informer_model.core.tables import markdown_table
+from informer_model.runtime.segmenter import Segmenter
+
+
+def check_output_file(flag: str, path: Path | None, overwrite: bool) -> None:
+    if path and path.is_dir():
+        raise InformerError(f"{flag} {path} is a folder. Give a file name.")
+    if path and not overwrite:
+        refuse_existing(path, "Choose another name, or pass --overwrite")
+
+
+def evaluate(
+    data: Annotated[list[str], Option(help="A labelled set; more may follow.", metavar="KIND:PATH[:SPLIT]")],
+    more: Annotated[list[str] | None, Argument(hidden=True, metavar="")] = None,
+    model: Annotated[
+        list[str] | None, Option(help="By default starter. Repeat it to compare others with the first.")
+    ] = None,
+    groups: Annotated[bool, Option("--groups", help="Score the 11 groups that all sets can tell apart.")] = False,
+    json_file: Annotated[Path | None, Option("--json", help="Write the scores here too.")] = None,
+    worst: Annotated[int, Option(min=1, help="How many frames of each set --pictures saves.")] = 8,
+    pictures: Annotated[Path | None, Option(help="Save the worst frames in this folder.")] = None,
+    backend: Backend = "auto",
+    precision: Precision = "auto",
+    size: Size = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Score one model or several on labelled data sets."""
+    from informer_model.data.datasets import open_dataset
+    from informer_model.evaluation.evaluate import compared, measure
+    from informer_model.evaluation.pictures import save_worst
+    from informer_model.evaluation.tables import called_road_rows, score_table
+
+    datasets = [open_dataset(name) for name in (*data, *(more or ()))]
+    check_output_file("--json", json_file, overwrite)
+    if pictures and not overwrite:
+        refuse_existing(pictures, "Choose another name, or pass --overwrite")
+    models = [(name, Segmenter.load(name, backend, size, precision)) for name in model or ["starter"]]
+    by_set = []
+    for number, dataset in enumerate(datasets, 1):
+        by_set.append(measured := [])
+        for place, (name, segmenter) in enumerate(models, 1):
+            try:
+                measured.append(measure(name, segmenter, dataset, groups))
+            except InformerError as error:  # Hours of other scores may be at stake.
+                if not any(by_set) and (number, place) == (len(datasets), len(models)):
+                    raise
+                logging.getLogger(__name__).error("%s is not scored: %s", name, error)
+                continue
+            if pictures:
+                folder = pictures / re.sub(r"\W+", "_", f"{number} {dataset.title}")
+                save_worst(measured[-1], worst, folder / f"model_{place}" if len(models) > 1 else folder)
+    scores = [entry for measured in by_set for entry in compared(measured)]
+    print(score_table(scores))
+    if rows := called_road_rows(scores):
+        print("\n" + markdown_table(rows))
+    if json_file:
+        write_text(json_file, json.dumps(scores, indent=1) + "\n")
+    if len(scores) < len(datasets) * len(models):
+        raise Exit(PARTIAL)

@@ -1,0 +1,28 @@
+"""The curve that turns a network's raw confidence into the chance that its label is right."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from informer_model.core.settings import Settings
+
+_RAW = (np.arange(256) + 0.5) / 256
+# [raw confidence, 3]: what `low`, `high` and `shift` each add to the log-odds.
+FEATURES = np.stack((np.log(_RAW), -np.log1p(-_RAW), np.ones(256)), 1)
+LIMIT = 20
+
+
+class Calibration(Settings):
+    """Beta calibration (Kull, Silva Filho and Flach). It never falls, and the defaults change nothing."""
+
+    low: float = Field(default=1, ge=0, le=LIMIT)  # steepness near a raw confidence of 0
+    high: float = Field(default=1, ge=0, le=LIMIT)  # and near 1
+    shift: float = Field(default=0, ge=-LIMIT, le=LIMIT)
+    fitted_on: list[str] = []
+
+    def table(self) -> NDArray[np.uint8]:
+        """The calibrated confidence for each raw one, both from 0 to 255."""
+        log_odds = FEATURES @ (self.low, self.high, self.shift)
+        return np.round(255 / (1 + np.exp(-log_odds))).astype(np.uint8)

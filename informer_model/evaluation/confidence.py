@@ -1,0 +1,97 @@
+"""Whether confidence means what it says, and how often something that is not road is confidently called road."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from informer_model.core.calibration import FEATURES, LIMIT, Calibration
+from informer_model.core.classes import GROUP_OF, plain_name
+from informer_model.core.pixels import Pixels
+
+THRESHOLDS = (0.0, 0.5, 0.7, 0.8, 0.9, 0.95)
+ROAD_USERS = {"people": "person", "riders": "rider", "vehicles": "car"}  # by their groups
+_BINS = 16
+_PULL_TO_RAW = 1e-4  # decides the curve where the frames have no pixel to say otherwise
+
+
+class Bin(NamedTuple):
+    """Pixels of about the same confidence."""
+
+    confidence: float
+    accuracy: float
+    share: float
+
+
+class ConfidenceCounts:
+    """Labelled pixels by their confidence, from 0 to 255."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = [plain_name(name) for name in names]
+        self._road = self._names.index("road") if "road" in self._names else None
+        # [true class, confidence]
+        self.pixels, self.right, self.called_road = np.zeros((3, len(names), 256), np.int64)
+
+    def add(self, truth: NDArray[np.uint16], predicted: NDArray[np.uint16], confidence: Pixels) -> None:
+        """`truth` and `predicted` are positions in the names, as `Scorer.positions` gives them."""
+        cells = truth * 256 + confidence
+
+        def count(chosen: NDArray[np.uint16]) -> NDArray[np.int64]:
+            return np.bincount(chosen, minlength=self.pixels.size)[: self.pixels.size].reshape(-1, 256)
+
+        self.pixels += count(cells.ravel())
+        self.right += count(cells[truth == predicted])
+        if self._road is not None:
+            self.called_road += count(cells[predicted == self._road])
+
+    def calibrate(self, calibration: Calibration) -> None:
+        """Become the counts that the model would have given with this calibration."""
+        moves = np.eye(256, dtype=np.int64)[calibration.table()]
+        self.pixels, self.right, self.called_road = self.pixels @ moves, self.right @ moves, self.called_road @ moves
+
+    def bins(self) -> list[Bin]:
+        pixels, right = self.pixels.sum(0), self.right.sum(0)
+        sums = np.stack((pixels, right, pixels * np.arange(256) / 255)).reshape(3, _BINS, -1).sum(2)
+        return [Bin(claimed / size, hits / size, size / pixels.sum()) for size, hits, claimed in sums.T if size]
+
+    def calibration_error(self) -> float:
+        """The mean gap between confidence and accuracy, from 0 to 1."""
+        return float(sum(item.share * abs(item.confidence - item.accuracy) for item in self.bins()))
+
+    def road_calls(self) -> list[dict[str, Any]]:
+        """For each threshold, the percentage of each kind of pixel that is called road at least that surely."""
+        if self._road is None:
+            return []
+        kinds = {kind: [GROUP_OF.get(name) == group for name in self._names] for kind, group in ROAD_USERS.items()}
+        kinds["not_road"] = [name != "road" for name in self._names]
+        kinds["road"] = [name == "road" for name in self._names]
+
+        def percentage(rows: list[bool], threshold: float) -> float | None:
+            total = self.pixels[rows].sum()
+            return float(100 * self.called_road[rows, math.ceil(255 * threshold) :].sum() / total) if total else None
+
+        return [
+            {"min_confidence": threshold} | {kind: percentage(rows, threshold) for kind, rows in kinds.items()}
+            for threshold in THRESHOLDS
+        ]
+
+
+def fit_calibration(counts: Sequence[ConfidenceCounts], fitted_on: Sequence[str]) -> Calibration:
+    """The most likely curve, from an uncalibrated model's counts on held-out sets. Each set weighs the same."""
+    from scipy.optimize import minimize
+
+    pixels = np.mean([item.pixels.sum(0) / item.pixels.sum() for item in counts], 0)
+    right = np.mean([item.right.sum(0) / item.pixels.sum() for item in counts], 0)
+    raw = np.array((1.0, 1.0, 0.0))
+
+    def log_loss(weights: NDArray[np.float64]) -> float:
+        log_odds = FEATURES @ weights
+        return pixels @ np.logaddexp(0, log_odds) - right @ log_odds + _PULL_TO_RAW * np.sum((weights - raw) ** 2)
+
+    best = minimize(log_loss, raw, bounds=((0, LIMIT), (0, LIMIT), (-LIMIT, LIMIT)))
+    low, high, shift = best.x.round(4).tolist()
+    return Calibration(low=low, high=high, shift=shift, fitted_on=list(fitted_on))

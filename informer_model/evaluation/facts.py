@@ -1,0 +1,43 @@
+"""A model's record in words, for its card and for `informer info`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from informer_model.core.lineage import Part, public_name, verdict
+from informer_model.core.model_info import UNSPECIFIED, ModelInfo
+from informer_model.core.sizes import format_size
+from informer_model.core.tables import markdown_table, plain_text
+from informer_model.evaluation.tables import score_table
+
+
+def fact_sheet(info: ModelInfo, more_facts: Sequence[tuple[str, str]]) -> str:
+    """Markdown, below a title."""
+    parts = info.parts()
+    calibration = f"calibrated on {'; '.join(info.calibration.fitted_on)}" if info.calibration else "not calibrated"
+    facts = [
+        ("Property", "Value"),
+        ("Backbone", public_name(info.architecture.backbone.source)),
+        ("Input size", format_size(info.size)),
+        ("Confidence", calibration),
+        *more_facts,
+    ]
+    if info.licence not in (UNSPECIFIED, verdict(parts)):
+        facts.append(("Licence, as stated", info.licence))
+    lineage = [("Part", "Name", "Terms", "Non-commercial", "Note"), *map(_lineage_row, parts)]
+    classes = [("Id", "Class", "RGB"), *((str(item.id), item.name, str(item.color)) for item in info.classes)]
+    sections = [markdown_table(facts), "## Classes", markdown_table(classes)]
+    if info.scores:
+        sections += ["## Scores", score_table(info.scores)]
+    sections += ["## Lineage", markdown_table(lineage), plain_text(verdict(parts))]
+    return "\n\n".join(sections) + "\n"
+
+
+def _lineage_row(part: Part) -> tuple[str, ...]:
+    notes = []
+    if part.labelled_by:
+        notes.append(f"model-labelled by {part.labelled_by}")
+    if part.through:
+        notes.append(f"through the teacher {part.through}")
+    answer = {True: "yes", False: "no", None: "unknown"}[part.non_commercial]
+    return part.role, part.name, part.terms, answer, ", ".join(notes)
