@@ -15,13 +15,13 @@ from informer_model import Segmenter
 from informer_model.core.errors import reason
 from informer_model.media import encodings
 from informer_model.media.topics import base_topic, info_topic
+from informer_model.perception.health import CameraHealth
 from informer_ros.drivable_area import DrivableArea, Transforms
 from informer_ros.inputs import TopicInput
 from informer_ros.meter import Meter, Timing
 from informer_ros.mounting import Mounting
 from informer_ros.outputs import Outputs
 from informer_ros.settings import CameraSettings, NodeSettings
-from informer_ros.sight import Sight
 
 _WARN_EVERY_SECONDS = 10.0
 _DISCOVERY_SECONDS = 3.0
@@ -60,7 +60,7 @@ class Camera:
     ) -> None:
         self._node, self._setup, self._segmenter, self._offer = node, setup, segmenter, offer
         self._stale_after = settings.stale_after
-        self.meter, self._sight = Meter(time.monotonic()), Sight()
+        self.meter, self._sight = Meter(time.monotonic()), CameraHealth()
         self._info: Any = None
         self._stamp_age: float | None = None
         self._failure: tuple[float, str] | None = None

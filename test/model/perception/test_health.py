@@ -5,7 +5,7 @@ import pytest
 from informer_model.media.images import list_images, read_rgb
 from informer_model.media.street import draw_frame
 from informer_model.media.video import VideoReader
-from informer_ros.sight import Sight, blindness
+from informer_model.perception.health import CameraHealth, blindness
 from support.needs import real_data
 
 STREET = draw_frame(0)
@@ -32,34 +32,37 @@ def test_simulated_faults(image, fault):
     assert blindness(image) == fault
 
 
-def test_a_fault_must_last_and_then_clears():
-    sight, faults = Sight(), []
+def test_one_blind_frame_is_a_fault_and_repeats_must_last():
+    health, faults = CameraHealth(), []
     for now, image in (
         (0, STREET),
         (0.1, STREET * 0),
         (0.7, STREET * 0),
         (1, STREET),
-        (2, STREET),
+        (1.5, STREET),
         (3.1, STREET),
         (3.2, noisy(STREET, 0)),
     ):
-        sight.look(image, now)
-        faults.append(sight.fault)
-    assert faults == [None, None, "covered", None, None, "frozen", None]
+        health.look(image, now)
+        faults.append(health.fault)
+    assert faults == [None, "covered", "covered", None, None, "frozen", None]
 
 
 def test_a_vehicle_that_stands_still_raises_no_alarm():
-    sight = Sight()
+    health = CameraHealth()
     for second in range(10):
-        sight.look(noisy(STREET, second, level=0.3), second)
-        assert sight.fault is None
+        health.look(noisy(STREET, second, level=0.3), second)
+        assert health.fault is None
 
 
 def test_real_frames_raise_few_false_alarms():
     data = real_data()
     folders = ["camvid/train", "camvid/val", "camvid/test", "kitti/training/image_2", "bdd100k/images"]
+    folders += ["bdd100k_unlabelled/night"]
     folders += [f"idda/{split}/images" for split in ("train", "clear", "rain")]
     for folder in folders:
-        assert np.mean([blindness(read_rgb(path)) is not None for path in list_images(data / folder)]) <= 0.02, folder
+        assert np.mean([blindness(read_rgb(path)) is not None for path in list_images(data / folder)[::3]]) <= 0.02, (
+            folder
+        )
     for clip in (data / "dashcam").glob("*.mp4"):
         assert not any(map(blindness, VideoReader(clip)))

@@ -1,0 +1,56 @@
+"""Whether a camera can see. The limits are far from real frames, because a false alarm stops the vehicle."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from informer_model.core.pixels import Pixels
+from informer_model.core.sizes import Size
+
+_THUMBNAIL = Size(96, 54)
+_AVERAGED = 4  # samples along each side of a thumbnail's pixel
+_MIN_EDGE, _MIN_EDGE_SHARE = 6, 0.01  # grey levels; a cover in front of the lens is out of focus and leaves no edges
+_WHITE, _MAX_WHITE_SHARE = 245, 0.75
+_BRIGHT = 200
+_FROZEN_SECONDS = 1.0
+
+
+def blindness(image: Pixels) -> str | None:
+    """`covered`, `blinded` or None, from one frame."""
+    sampled_size = (_AVERAGED * _THUMBNAIL.width, _AVERAGED * _THUMBNAIL.height)
+    sampled = cv2.resize(image, sampled_size, interpolation=cv2.INTER_NEAREST)
+    # Averaging removes the noise of a dark frame at high gain, which would pass for edges.
+    small = cv2.resize(sampled, _THUMBNAIL, interpolation=cv2.INTER_AREA)
+    if (np.minimum.reduce(cv2.split(small)) >= _WHITE).mean() > _MAX_WHITE_SHARE:
+        return "blinded"
+    edges = np.maximum.reduce(cv2.split(np.abs(cv2.Laplacian(small, cv2.CV_16S))))
+    if (edges >= 4 * _MIN_EDGE).mean() < _MIN_EDGE_SHARE:  # The Laplacian sums four differences.
+        return "blinded" if small.mean() > _BRIGHT else "covered"
+    return None
+
+
+class CameraHealth:
+    """Looks at each frame of one camera."""
+
+    def __init__(self) -> None:
+        self.fault: str | None = None  # covered, blinded or frozen
+        self.repeated = False
+        self._previous: Pixels | None = None
+        self._changed_at = 0.0
+
+    def look(self, image: Pixels, seconds: float, detect_frozen: bool = True) -> None:
+        # A sensor's noise changes some pixel even when the vehicle stands still. A stuck driver's buffer does not.
+        self.repeated = detect_frozen and self._previous is not None and _identical(image, self._previous)
+        self._previous = image
+        if not self.repeated:
+            self._changed_at = seconds
+        self.fault = blindness(image)
+        # Some drivers repeat a frame now and then to keep their rate.
+        if self.fault is None and seconds - self._changed_at >= _FROZEN_SECONDS:
+            self.fault = "frozen"
+
+
+def _identical(first: Pixels, second: Pixels) -> bool:
+    # A few rows tell nearly all frames apart.
+    return np.array_equal(first[::64], second[::64]) and np.array_equal(first, second)
