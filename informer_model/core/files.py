@@ -1,15 +1,18 @@
-"""Writes that appear whole or not at all."""
+"""Writes that appear whole or not at all, and walks that end."""
 
 from __future__ import annotations
 
 import hashlib
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from informer_model.core.errors import InformerError
+
+MAX_NAME_BYTES = 255
 
 
 @contextmanager
@@ -17,7 +20,7 @@ def atomic(path: Path) -> Iterator[Path]:
     """Yield a hidden sibling of `path` to write a file or folder to, and move it into place on success."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex[:8]}-{path.name}")
+    draft = path.with_name(f".{uuid.uuid4().hex[:8]}-{path.name[-50:]}")  # A whole name may leave no room.
     try:
         yield draft
         if draft.is_dir() and path.is_dir():
@@ -41,6 +44,38 @@ def write_text(path: Path, text: str) -> None:
 def refuse_existing(path: Path, way_out: str = "Choose another --out, or pass --overwrite") -> None:
     if path.is_file() or (path.is_dir() and any(path.iterdir())):
         raise InformerError(f"{path} already exists. {way_out}.")
+
+
+class Entry(NamedTuple):
+    path: Path
+    obstacle: str | None = None  # why it cannot be used
+
+    @property
+    def hidden(self) -> bool:
+        return self.path.name.startswith(".")
+
+
+def walk(
+    folder: Path, is_leaf: Callable[[Path], bool] = lambda _: False, above: tuple[Path, ...] = ()
+) -> Iterator[Entry]:
+    """Every file below `folder` in order, through links too, and every folder that is a leaf or cannot be entered."""
+    above = (*above, folder.resolve())
+    for path in sorted(folder.iterdir()):
+        try:
+            if path.name.startswith("."):
+                yield Entry(path, "it is hidden")
+            elif path.is_file():
+                yield Entry(path)
+            elif not path.is_dir():
+                yield Entry(path, "it is a broken link" if not path.exists() else "it is no regular file")
+            elif any(parent.is_relative_to(path.resolve()) for parent in above):
+                yield Entry(path, "it links back to a folder above it")
+            elif is_leaf(path):
+                yield Entry(path)
+            else:
+                yield from walk(path, is_leaf, above)
+        except OSError as error:  # such as a disk's lost+found
+            yield Entry(path, f"it cannot be read ({error.strerror})")
 
 
 def sha256(*paths: Path) -> str:

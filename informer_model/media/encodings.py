@@ -11,7 +11,8 @@ import numpy as np
 
 from informer_model.core.errors import InformerError
 from informer_model.core.pixels import Pixels, check_pixel_count
-from informer_model.media.images import open_image
+from informer_model.media.bit_depth import DepthListener, to_eight_bits
+from informer_model.media.images import decode_pixels
 
 JPEG_FORMAT = "rgb8; jpeg compressed bgr8"
 # OpenCV names a Bayer pattern by its second row, so the names differ from those of ROS.
@@ -53,15 +54,19 @@ def video_codec(format: str) -> str | None:
     return next((codec for codec, names in _VIDEO.items() if names.search(format.lower())), None)
 
 
-def decode(message: Any) -> Pixels:
-    """An Image or CompressedImage as RGB uint8. A bad one raises an InformerError that says why."""
+def decode(message: Any, bit_depth: int | None = None, listener: DepthListener | None = None) -> Pixels:
+    """An Image or CompressedImage as RGB uint8. A bad one raises an InformerError that says why.
+
+    `bit_depth` is how many of 16 bits the camera fills. `listener` is called if the frame seems to have another depth.
+    """
     name = (message.encoding if hasattr(message, "step") else message.format).strip()
     if is_depth(name):
         raise InformerError(f"{name[:40]!r} is a depth image; use the camera's colour topic")
-    return _decode_raw(message, name.lower()) if hasattr(message, "step") else _decode_compressed(message, name.lower())
+    decoder = _decode_raw if hasattr(message, "step") else _decode_compressed
+    return decoder(message, name.lower(), bit_depth, listener)
 
 
-def _decode_raw(message: Any, encoding: str) -> Pixels:
+def _decode_raw(message: Any, encoding: str, bit_depth: int | None, listener: DepthListener | None) -> Pixels:
     if encoding not in _PACKED and encoding not in _SEMI_PLANAR:
         raise InformerError(f"the encoding {encoding[:40]!r} is unknown; publish a colour, mono, Bayer or YUV one")
     width, height = int(message.width), int(message.height)
@@ -73,7 +78,10 @@ def _decode_raw(message: Any, encoding: str) -> Pixels:
         raise InformerError(f"{encoding} needs an even width, not {width}")
     rows = _rows(message, height, width * channels * size)
     if size == 2:
-        rows = rows[:, 0 if message.is_bigendian else 1 :: 2]  # The high byte scales; a cast would clip.
+        deep = np.ascontiguousarray(rows).view(">u2" if message.is_bigendian else "<u2")
+        colors = deep.reshape(height, width, channels)[..., :3]  # Alpha fills its 16 bits at any depth.
+        rows, channels = to_eight_bits(colors, bit_depth, listener), colors.shape[2]
+        code = _PACKED[encoding.replace("a16", "16")][2]
     return _convert(rows.reshape(height, width, channels), code)
 
 
@@ -112,22 +120,22 @@ def _decode_semi_planar(message: Any, encoding: str) -> Pixels:
     return _convert(_rows(message, height * 3 // 2, width), code)
 
 
-def _decode_compressed(message: Any, format: str) -> Pixels:
+def _decode_compressed(message: Any, format: str, bit_depth: int | None, listener: DepthListener | None) -> Pixels:
     if codec := video_codec(format):
         raise InformerError(
             f"{codec} video is read from bags alone; decode a live stream with image_transport republish"
         )
     try:
-        image = open_image(io.BytesIO(message.data), ["JPEG", "PNG", "TIFF"])
+        stored = decode_pixels(io.BytesIO(message.data), ["JPEG", "PNG", "TIFF"])
     except InformerError as error:
         raise InformerError(
             f"its {format[:40]!r} data are unusable: {str(error).partition(': ')[2].rstrip('.')}"
         ) from None
-    if image.mode not in ("L", "I", "I;16", "I;16B"):
-        return np.asarray(image.convert("RGB"))  # Colour is stored the right way round, whatever the prefix says.
-    grey = np.asarray(image) if image.mode == "L" else (np.asarray(image) >> 8).astype(np.uint8)
+    pixels = to_eight_bits(stored, bit_depth, listener)
+    if pixels.ndim == 3:
+        return pixels  # Colour is stored the right way round, whatever the prefix says.
     mosaic = re.match(r"bayer_(rggb|bggr|gbrg|grbg)", format)
-    return _convert(grey, _BAYER[mosaic[1]] if mosaic else cv2.COLOR_GRAY2RGB)
+    return _convert(pixels, _BAYER[mosaic[1]] if mosaic else cv2.COLOR_GRAY2RGB)
 
 
 def raw_fields(pixels: Pixels) -> dict[str, Any]:

@@ -6,17 +6,29 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
 
 from informer_model.core.errors import InformerError, reason
 from informer_model.core.files import atomic
-from informer_model.core.pixels import Pixels, check_pixel_count, resize_image
+from informer_model.core.pixels import MAX_PIXELS, Pixels, check_pixel_count, resize_image
 from informer_model.core.sizes import Size
 
 _DEFAULT_RATE = Fraction(25)
+_SQUARE = Fraction(1)
+_MAX_H264_SIDE = 16384
+_FINEST_TICK = Fraction(1, 1_000_000)  # MP4 counts the ticks between two frames in 31 bits.
+_MAX_SHORTFALL = 0.5  # seconds by which a whole file may end before the length that it states
+
+
+class VideoFrame(NamedTuple):
+    number: int
+    time: Fraction  # seconds, as a player shows them
+    duration: Fraction  # until the next frame that is handed out, or the end
+    pixel_aspect: Fraction  # a pixel's width over its height
+    image: Pixels
 
 
 class VideoReader:
@@ -25,51 +37,92 @@ class VideoReader:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.damage: str | None = None
-        with self._open() as container:
-            stream = container.streams.video[0]
+        self.decoded = 0
+        with self._open() as (container, stream):
             self.rate: Fraction = stream.average_rate or stream.guessed_rate or _DEFAULT_RATE
             self.frames: int | None = stream.frames or None
+            self.seconds: float | None = container.duration / av.time_base if container.duration else None
+            self.time_base: Fraction = stream.time_base or 1 / self.rate
+            self._pixel_aspect: Fraction = stream.sample_aspect_ratio or _SQUARE
             size = stream.codec_context.width, stream.codec_context.height
         try:
             check_pixel_count(*size)
         except InformerError as error:
             raise InformerError(f"Cannot use the video {path}: {error}.") from None
 
-    def _open(self) -> Any:
+    @contextmanager
+    def _open(self) -> Iterator[tuple[Any, Any]]:
         try:
             # Absolute, or a name with a colon would be taken for a protocol; and no playlist may reach the network.
-            container = av.open(str(self.path.absolute()), options={"protocol_whitelist": "file"})
+            container = av.open(
+                str(self.path.absolute()), options={"protocol_whitelist": "file"}, metadata_errors="replace"
+            )
         except av.FFmpegError as error:
             raise InformerError(
                 f"Cannot read {self.path} as a video ({error.strerror}). Check that it plays, or convert it to MP4."
             ) from None
-        # FFmpeg would gladly draw a text file as terminal art.
-        if (
-            not container.streams.video
-            or container.format.name == "tty"
-            or not container.streams.video[0].codec_context
-        ):
-            container.close()
-            raise InformerError(f"{self.path} holds no video that can be decoded. Give a video, images or a bag.")
-        return container
+        with container:
+            # A cover picture counts as a video stream too, and FFmpeg would gladly draw a text file as terminal art.
+            streams = [
+                stream
+                for stream in container.streams.video
+                if stream.codec_context and not stream.disposition & av.stream.Disposition.attached_pic
+            ]
+            if not streams or container.format.name == "tty":
+                raise InformerError(f"{self.path} holds no video that can be decoded. Give a video, images or a bag.")
+            self.streams = len(streams)
+            streams[0].codec_context.options = {"max_pixels": str(MAX_PIXELS)}
+            yield container, streams[0]
 
     def __iter__(self) -> Iterator[Pixels]:
-        packets = decoded = 0
-        with self._open() as container:
+        return (self._upright(frame)[0] for frame, _ in self._decoded_frames())
+
+    def timed(self, every: int = 1) -> Iterator[VideoFrame]:
+        """Every `every`-th frame, with its timing. Times always rise, even where the file's clock jumps back."""
+        held: VideoFrame | None = None
+        shift, last, end = Fraction(0), Fraction(-1), Fraction(0)
+        for number, (frame, stated) in enumerate(self._decoded_frames()):
+            if stated is not None and (stated + shift <= last or stated + shift < 0):
+                shift = end - stated
+            last = end if stated is None else stated + shift
+            end = last + (frame.duration * self.time_base if frame.duration else 1 / self.rate)
+            if number % every == 0:
+                if held:
+                    yield held._replace(duration=last - held.time)
+                image, pixel_aspect = self._upright(frame)
+                held = VideoFrame(number, last, end - last, pixel_aspect, image)
+        if held:
+            yield held._replace(duration=end - held.time)
+
+    def _upright(self, frame: Any) -> tuple[Pixels, Fraction]:
+        """Turned and mirrored as the display matrix says, with the shape that its pixels then have."""
+        image, pixel_aspect = frame.to_ndarray(format="rgb24"), self._pixel_aspect
+        if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
+            (x_to_x, x_to_y), (y_to_x, y_to_y) = np.frombuffer(bytes(matrix), np.int32).reshape(3, 3)[:2, :2].tolist()
+            across, down = x_to_x, y_to_y
+            if abs(x_to_y) > abs(x_to_x):
+                image, pixel_aspect, across, down = image.swapaxes(0, 1), 1 / pixel_aspect, y_to_x, x_to_y
+            image = image[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1]
+        return np.ascontiguousarray(image), pixel_aspect
+
+    def _decoded_frames(self) -> Iterator[tuple[Any, Fraction | None]]:
+        """Each with its time from the start of the file, if it has one."""
+        packets = self.decoded = 0
+        with self._open() as (container, stream):
+            start = Fraction(container.start_time or 0, av.time_base)
+            start = round(start / self.time_base) * self.time_base
             try:
-                for packet in container.demux(video=0):
+                for packet in container.demux(stream):
                     packets += packet.size > 0
                     for frame in self._decode(packet):
-                        decoded += 1
-                        yield np.ascontiguousarray(
-                            np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
-                        )
+                        self.decoded += 1
+                        yield frame, None if frame.pts is None else frame.pts * self.time_base - start
             except av.FFmpegError as error:
-                self.damage = f"{self.path} is damaged after frame {decoded} ({reason(error)})."
-        if not decoded:
+                self.damage = f"{self.path} is damaged after frame {self.decoded} ({reason(error)})."
+        if not self.decoded:
             raise InformerError(f"No frame of {self.path} can be decoded. Check that it plays, or convert it to MP4.")
         if self.frames and packets < self.frames - 1:
-            self.damage = f"{self.path} is cut off: {decoded} of its {self.frames} frames are readable."
+            self.damage = f"{self.path} is cut off: {self.decoded} of its {self.frames} frames are readable."
 
     def _decode(self, packet: Any) -> Any:
         try:
@@ -80,37 +133,59 @@ class VideoReader:
 
 
 class VideoWriter:
-    """H.264 in MP4, which browsers play. The first frame sets the size."""
+    """H.264 in MP4, which browsers play. The first frame sets the size and the shape."""
 
-    def __init__(self, container: Any, rate: Fraction) -> None:
-        self._container, self._rate = container, rate.limit_denominator(1001)
+    def __init__(self, container: Any, rate: Fraction, time_base: Fraction | None = None) -> None:
+        self._container, self._rate = container, rate.limit_denominator(1001) or rate
+        self._tick = max(time_base or 1 / self._rate, _FINEST_TICK)
         self._stream: Any = None
+        self._durations: dict[int, int] = {}
+        self._last_pts = -1
         self.frames = 0
 
     def write(self, image: Pixels) -> None:
+        """At the constant rate."""
+        self.write_timed(VideoFrame(self.frames, self.frames / self._rate, 1 / self._rate, _SQUARE, image))
+
+    def write_timed(self, frame: VideoFrame) -> None:
         if self._stream is None:
-            self._stream = self._container.add_stream(
-                "libx264", self._rate, options={"preset": "veryfast", "crf": "22"}
-            )
-            self._stream.height, self._stream.width = (side + side % 2 for side in image.shape[:2])  # as 4:2:0 needs
-            self._stream.pix_fmt = "yuv420p"
-        frame = av.VideoFrame.from_ndarray(
-            resize_image(image, Size(self._stream.width, self._stream.height)), format="rgb24"
-        )
-        self._container.mux(self._stream.encode(frame))
+            self._start(frame)
+        size = Size(self._stream.width, self._stream.height)
+        picture = av.VideoFrame.from_ndarray(resize_image(frame.image, size), format="rgb24")
+        self._last_pts = max(round(frame.time / self._tick), self._last_pts + 1)
+        picture.pts, picture.time_base = self._last_pts, self._tick
+        self._durations[self._last_pts] = max(round(frame.duration / self._tick), 1)
+        self._encode(picture)
         self.frames += 1
 
     def flush(self) -> None:
         if self._stream is not None:
-            self._container.mux(self._stream.encode(None))
+            self._encode(None)
+
+    def _start(self, first: VideoFrame) -> None:
+        height, width = first.image.shape[:2]
+        if max(width, height) > _MAX_H264_SIDE:
+            raise InformerError(f"H.264 cannot hold frames of {width}x{height}. Leave the overlay out of --outputs.")
+        # With B-frames and uneven timing, MP4 would state a wrong length.
+        options = {"preset": "veryfast", "crf": "22", "bf": "0"}
+        stream = self._stream = self._container.add_stream("libx264", self._rate, options=options)
+        stream.width, stream.height, stream.pix_fmt = width + width % 2, height + height % 2, "yuv420p"  # even sides
+        stream.time_base = stream.codec_context.time_base = self._tick
+        stretch = Fraction(stream.width * height, stream.height * width)
+        stream.codec_context.sample_aspect_ratio = (first.pixel_aspect / stretch).limit_denominator(10_000)
+
+    def _encode(self, picture: Any) -> None:
+        for packet in self._stream.encode(picture):
+            packet.duration = self._durations.pop(packet.pts)
+            self._container.mux(packet)
 
 
 @contextmanager
-def write_video(path: Path, rate: Fraction) -> Iterator[VideoWriter]:
-    """After Ctrl-C, the frames so far still make a video that plays."""
+def write_video(path: Path, rate: Fraction, time_base: Fraction | None = None) -> Iterator[VideoWriter]:
+    """`time_base` is the tick of `write_timed`. After Ctrl-C, the frames so far still make a video that plays."""
     interrupted = False
     with atomic(path) as draft, av.open(str(draft), "w", "mp4", options={"movflags": "faststart"}) as container:
-        writer = VideoWriter(container, rate)
+        writer = VideoWriter(container, rate, time_base)
         try:
             yield writer
         except KeyboardInterrupt:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from informer_model.core.pixels import MAX_PIXELS, Pixels
 from informer_model.media import encodings
 from informer_model.media.bags import types
 from informer_model.media.bags.reader import Bag, Record
+from informer_model.media.bit_depth import DepthNotice
 from informer_model.media.topics import base_topic
 
 log = logging.getLogger(__name__)
@@ -30,6 +31,7 @@ class BagFrame(NamedTuple):
     header: Any
     image: Pixels
     jpeg_bytes: int | None = None  # its stored size, if it was a JPEG
+    number: int = 0  # counts the frames of its topic
 
 
 def _format(message: Any) -> str:
@@ -84,8 +86,9 @@ def find_cameras(bag: Bag, wanted: Sequence[str] = ()) -> list[str]:
 class CameraDecoder:
     """Turns one topic's records into every `every`-th frame, and counts those that are lost."""
 
-    def __init__(self, topic: str, every: int = 1) -> None:
-        self.topic, self._every = topic, every
+    def __init__(self, topic: str, every: int = 1, bit_depth: int | None = None) -> None:
+        self.topic, self._every, self._bit_depth = topic, every, bit_depth
+        self.depth_notice = DepthNotice(topic, bit_depth)
         self.received = self.lost = 0
         self.first_loss: str | None = None
         self._codec: Any = None
@@ -110,7 +113,8 @@ class CameraDecoder:
                 return []
             is_jpeg = record.type == types.COMPRESSED_IMAGE and message.data[:2].tobytes() == b"\xff\xd8"
             size = len(message.data) if is_jpeg else None
-            return [BagFrame(self.topic, record.log_time, header, encodings.decode(message), size)]
+            image = encodings.decode(message, self._bit_depth, self.depth_notice)
+            return [BagFrame(self.topic, record.log_time, header, image, size, number)]
         except InformerError as error:
             self._lose(1, str(error))
             return []
@@ -143,7 +147,8 @@ class CameraDecoder:
             if self._synchronized and frame.pts in self._pending:
                 log_time, header = self._pending.pop(frame.pts)
                 if self._video_frames % self._every == 0:
-                    frames.append(BagFrame(self.topic, log_time, header, frame.to_ndarray(format="rgb24")))
+                    image = frame.to_ndarray(format="rgb24")
+                    frames.append(BagFrame(self.topic, log_time, header, image, number=self._video_frames))
                 self._video_frames += 1
         return frames
 
@@ -156,3 +161,11 @@ class CameraDecoder:
         if count:
             self.lost += count
             self.first_loss = self.first_loss or why
+
+
+def camera_frames(bag: Bag, decoders: Mapping[str, CameraDecoder]) -> Iterator[BagFrame]:
+    """The frames of each decoder's topic, in the bag's order."""
+    for record in bag.records(decoders):
+        yield from decoders[record.topic].feed(record)
+    for decoder in decoders.values():
+        yield from decoder.finish()

@@ -1,0 +1,160 @@
+"""Find the bags, videos and images under a path, and read their frames as one stream."""
+
+from __future__ import annotations
+
+import logging
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from informer_model.core.errors import InformerError
+from informer_model.core.files import Entry, walk
+from informer_model.core.pixels import Pixels
+from informer_model.media.bags.search import is_bag
+from informer_model.media.bit_depth import DepthNotice
+from informer_model.media.images import IMAGE_SUFFIXES, read_rgb
+
+logger = logging.getLogger(__name__)
+VIDEO_SUFFIXES = frozenset(
+    {".3gp", ".asf", ".avi", ".flv", ".m4v", ".mkv", ".mov", ".mp4", ".mxf", ".ogv", ".webm", ".wmv"}
+    | {".264", ".265", ".h264", ".h265", ".hevc", ".m2ts", ".mjpeg", ".mjpg", ".mpeg", ".mpg", ".mts", ".ts", ".y4m"}
+)
+_SKIPS_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Log:
+    """A bag, a video, or the images of one folder."""
+
+    kind: Literal["bag", "video", "images"]
+    path: Path
+    name: str  # its path below the folder that was searched, or else its last part
+    images: tuple[Path, ...] = ()
+
+
+class Search(NamedTuple):
+    logs: list[Log]
+    skipped: list[Entry]  # every other file, with the reason
+
+
+class LogFrame(NamedTuple):
+    log: Log
+    topic: str  # empty outside bags
+    number: int  # counts the frames of its topic, video or folder from 0
+    stamp: int | None  # nanoseconds: a message's header, or the time into a video; None for an image
+    file: Path  # the image, or else the log
+    image: Pixels  # RGB
+
+
+def search(path: Path, without: Collection[Path] = ()) -> Search:
+    """`without` are files and folders to pass over, such as the results of this run."""
+    if not path.exists():
+        raise InformerError(f"{path} does not exist. Give an image, a video, a bag or a folder.")
+    if path.name in ("", ".."):
+        path = path.resolve()
+    if is_bag(path):
+        return Search([Log("bag", path, path.name)], [])
+    if not path.is_dir():
+        if path.suffix.lower() in IMAGE_SUFFIXES:
+            return Search([Log("images", path, path.name, (path,))], [])
+        return Search([Log("video", path, path.name)], [])
+    left_out = {item.resolve() for item in without}
+    logs, skipped, images = [], [], defaultdict(list)
+    for entry in walk(path, lambda folder: folder.resolve() in left_out or is_bag(folder)):
+        found, suffix = entry.path, entry.path.suffix.lower()
+        if entry.obstacle:
+            skipped.append(entry)
+        elif found.resolve() in left_out:
+            continue
+        elif is_bag(found):
+            logs.append(Log("bag", found, str(found.relative_to(path))))
+        elif suffix in VIDEO_SUFFIXES:
+            logs.append(Log("video", found, str(found.relative_to(path))))
+        elif suffix in IMAGE_SUFFIXES:
+            images[found.parent].append(found)
+        else:
+            skipped.append(Entry(found, "its name is that of no image, video or bag"))
+    for folder, files in images.items():
+        logs.append(Log("images", folder, path.name if folder == path else str(folder.relative_to(path)), tuple(files)))
+    return Search(sorted(logs, key=lambda log: log.path), skipped)
+
+
+def report_skipped(skipped: Sequence[Entry]) -> None:
+    shown = [entry for entry in skipped if not entry.hidden]
+    for entry in shown[:_SKIPS_SHOWN]:
+        logger.info("Skipping %s: %s.", entry.path, entry.obstacle)
+    if len(shown) > _SKIPS_SHOWN:
+        logger.info("Skipping %d more files.", len(shown) - _SKIPS_SHOWN)
+
+
+def find_logs(path: Path, without: Collection[Path] = ()) -> list[Log]:
+    """At least one, in the order of their paths. What is skipped is logged."""
+    logs, skipped = search(path, without)
+    report_skipped(skipped)
+    if not logs:
+        raise InformerError(f"{path} holds no images, videos or bags. Check the path.")
+    return logs
+
+
+def read_frames(
+    logs: Iterable[Log], topics: Sequence[str] = (), every: int = 1, bit_depth: int | None = None
+) -> Iterator[LogFrame]:
+    """Every `every`-th frame of each camera, one in memory at a time. `topics` chooses among a bag's cameras.
+
+    What cannot be read is passed over with a warning. If that leaves no frame at all, it is an error.
+    """
+    logs, any_read = list(logs), False
+    for log in logs:
+        try:
+            for frame in _frames_of(log, topics, every, bit_depth):
+                any_read = True
+                yield frame
+        except InformerError as error:
+            if len(logs) == 1 and not any_read:
+                raise
+            logger.warning("%s", error)
+    if not any_read:
+        raise InformerError("No frame could be read. The lines above say why.")
+
+
+def _frames_of(log: Log, topics: Sequence[str], every: int, bit_depth: int | None) -> Iterator[LogFrame]:
+    if log.kind == "bag":
+        return _bag_frames(log, topics, every, bit_depth)
+    return _video_frames(log, every) if log.kind == "video" else _image_frames(log, every, bit_depth)
+
+
+def _image_frames(log: Log, every: int, bit_depth: int | None) -> Iterator[LogFrame]:
+    notice = DepthNotice(str(log.path), bit_depth)
+    for number, file in list(enumerate(log.images))[::every]:
+        try:
+            yield LogFrame(log, "", number, None, file, read_rgb(file, bit_depth=bit_depth, listener=notice))
+        except InformerError as error:
+            logger.warning("%s", error)
+
+
+def _video_frames(log: Log, every: int) -> Iterator[LogFrame]:
+    from informer_model.media.video import VideoReader  # Training on images alone needs no PyAV.
+
+    video = VideoReader(log.path)
+    for frame in video.timed(every):
+        yield LogFrame(log, "", frame.number, round(frame.time * 10**9), log.path, frame.image)
+    if video.damage:
+        logger.warning("%s", video.damage)
+
+
+def _bag_frames(log: Log, topics: Sequence[str], every: int, bit_depth: int | None) -> Iterator[LogFrame]:
+    from informer_model.media.bags.cameras import CameraDecoder, camera_frames, find_cameras
+    from informer_model.media.bags.reader import open_bag
+
+    with open_bag(log.path) as bag:
+        decoders = {topic: CameraDecoder(topic, every, bit_depth) for topic in find_cameras(bag, topics)}
+        for frame in camera_frames(bag, decoders):
+            stamp = frame.header.stamp.sec * 10**9 + frame.header.stamp.nanosec
+            yield LogFrame(log, frame.topic, frame.number, stamp, log.path, frame.image)
+        for topic, decoder in decoders.items():
+            if decoder.lost:
+                logger.warning("%s: %d frames of %s are lost: %s.", log.path, decoder.lost, topic, decoder.first_loss)
+        if bag.damage:
+            logger.warning("%s", bag.damage)
