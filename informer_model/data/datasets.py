@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import random
-from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -12,19 +11,18 @@ from informer_model.core.classes import LabelClass
 from informer_model.core.errors import InformerError, reason
 from informer_model.core.pixels import Pixels, size_of
 from informer_model.core.sizes import format_size
+from informer_model.data import exports
+from informer_model.data.archives import unpack
 from informer_model.data.class_list import read_class_list
+from informer_model.data.cvat import restore_classes
+from informer_model.data.frame_list import FRAME_LIST, SENT_CLASSES, frame_key, read_frame_list
 from informer_model.data.label_sets import LabelSet
 from informer_model.data.layouts import LAYOUTS, Layout
-from informer_model.media.images import list_images, read_rgb
+from informer_model.data.pairing import Files, Pair, by_key, contents
+from informer_model.media.images import read_rgb
 
-CLASS_LISTS = ("classes.txt", "classes.csv")
 _ACDC_CONDITIONS = ("fog", "night", "rain", "snow")
 _SYNTHIA_FRAMES, _SYNTHIA_TRAIN_FRAMES = 9400, 6580
-
-
-class Pair(NamedTuple):
-    image: Path
-    labels: Path
 
 
 class LabelledFrame(NamedTuple):
@@ -45,11 +43,13 @@ class Dataset:
     held_out: bool = False
     drives: dict[Pair, str] = field(default_factory=dict)  # the log that each frame is from, where that is known
     terms: str | None = None  # where the set itself states them
+    folder_name: str = ""
 
     @property
     def title(self) -> str:
         """A name without this machine's folders, for a model that may be published."""
-        return f"{self.kind} {self.split}".removesuffix(" .") + ", held out" * self.held_out
+        title = f"{self.kind} {self.split}".removesuffix(" .")
+        return f"{title}, held out" if self.held_out else title
 
     def read(self, pair: Pair) -> LabelledFrame:
         # Labelling tools show photos upright; the public sets label the pixels as stored.
@@ -69,38 +69,74 @@ def open_dataset(name: str, base: Path = Path(), training: bool = False) -> Data
         raise InformerError(f"Data {name!r} is not KIND:PATH[:SPLIT], with KIND one of {', '.join(LAYOUTS)}.")
     path, _, split = rest.rpartition(":") if ":" in rest and not (base / rest).exists() else (rest, "", "")
     root, layout = base.expanduser() / Path(path).expanduser(), LAYOUTS[kind]
-    if not root.is_dir():
-        raise InformerError(f"{name}: the folder {root} does not exist. {_contents(root.parent)}")
-    if kind == "folder" and not split and (root / "images").is_dir() and not (root / "images/train").is_dir():
-        split = "."
+    if not (root.is_dir() or (kind == "folder" and root.is_file())):
+        problem = f"{root} is a file, so unpack it" if root.is_file() else f"the folder {root} does not exist"
+        raise InformerError(f"{name}: {problem}. {contents(root.parent)}")
     usual = layout.train_split if training else layout.test_split
+    if layout.label_set is None:
+        return _open_own(name, root, split, usual)
     split = f"{split}/{usual}" if kind == "acdc" and split in _ACDC_CONDITIONS else split or usual
     if kind == "mapillary":
         split = {"train": "training", "val": "validation"}.get(split, split)
-
-    images = _by_key(name, _folders(name, root, layout.images, split), layout, labels=False)
-    labels = _by_key(name, _folders(name, root, layout.labels, split), layout, labels=True)
-    keys = sorted(images.keys() | labels.keys())
+    files = _files(name, root, layout, split)
     if kind in ("gta5", "synthia") and split != "all":
         numbers = _gta5_split(root, split) if kind == "gta5" else _synthia_split(split)
-        keys = [key for key in keys if key.isdecimal() and int(key) in numbers]
-    pairs = [Pair(images[key], labels[key]) for key in keys if key in images and key in labels]
-    if not pairs:
-        found = ", ".join(
-            f"{len(files)} {what}" + "".join(f" such as {path.name}" for path in list(files.values())[:1])
-            for what, files in (("images", images), ("label files", labels))
-        )
-        raise InformerError(f"{name}: no image of split {split!r} has a label file of the same name. Found {found}.")
-    unpaired = [images.get(key) or labels[key] for key in keys if (key in images) != (key in labels)]
-    classes, label_set = (None, layout.label_set) if layout.label_set else read_class_list(_class_list(name, root))
-    return Dataset(name, kind, split, pairs, label_set, unpaired, classes)
+        files = files.only(key for key in files.images | files.labels if key.isdecimal() and int(key) in numbers)
+    return Dataset(name, kind, split, files.pairs(name), layout.label_set, files.unpaired())
 
 
-def _contents(folder: Path) -> str:
-    if not folder.is_dir():
-        return "Check the path."
-    names = sorted(path.name + "/" * path.is_dir() for path in folder.iterdir() if not path.name.startswith("."))
-    return f"{folder} holds {', '.join(names[:12]) or 'nothing'}{', ...' * (len(names) > 12)}."
+def _open_own(name: str, given: Path, split: str, usual: str) -> Dataset:
+    """A `folder` set: our own layout or a labelling tool's, zipped or not."""
+    root = exports.inner_folder(unpack(given) if given.is_file() else given)
+    # An export in or below the folder that `informer select` wrote is tied to the frames that were picked.
+    homes = [folder for folder in (root, given.absolute().parent) if (folder / FRAME_LIST).is_file()]
+    home = homes[0] if homes else None
+    logs = {frame_key(row.image): row.log for row in read_frame_list(home / FRAME_LIST)} if home else {}
+
+    files = _own_files(name, root, split, usual, home / "images" if home and logs else None)
+    pairs = files.pairs(name)
+    classes, label_set = exports.read_classes(name, root, files.split)
+    drives = {pair: logs[frame_key(pair.image)] for pair in pairs if frame_key(pair.image) in logs}
+    if home and home != root and drives and (home / SENT_CLASSES).is_file():
+        classes, label_set = restore_classes(name, classes, label_set, read_class_list(home / SENT_CLASSES)[0])
+    return Dataset(
+        name,
+        "folder",
+        files.split,
+        pairs,
+        label_set,
+        files.unpaired(),
+        classes,
+        drives=drives,
+        terms=exports.stated_terms(root),
+        folder_name=given.resolve().name,
+    )
+
+
+def _own_files(name: str, root: Path, split: str, usual: str, picked_images: Path | None) -> Files:
+    flat = (root / "images").is_dir() and not (root / "images/train").is_dir()
+    try:
+        return _files(name, root, LAYOUTS["folder"], split or ("." if flat else usual))
+    except _NoSuchFolder as error:
+        if exports.is_voc(root):
+            return exports.voc_files(name, root, split, usual, picked_images)
+        if folder := exports.side_by_side_folder(root, split, usual):
+            return exports.side_by_side_files(name, root, folder)
+        raise InformerError(f"{error}{exports.advice(root)}") from None
+
+
+class _NoSuchFolder(InformerError):
+    pass
+
+
+def _files(name: str, root: Path, layout: Layout, split: str) -> Files:
+    images, labels = _folders(name, root, layout.images, split), _folders(name, root, layout.labels, split)
+    # Masks may themselves be called x_mask beside an image x_mask, so both sides drop the optional suffix.
+    return Files(
+        split,
+        by_key(name, images, layout.image_suffix, layout.optional_label_suffix),
+        by_key(name, labels, layout.label_suffix, layout.optional_label_suffix),
+    )
 
 
 def _folders(name: str, root: Path, patterns: tuple[str, ...], split: str) -> list[Path]:
@@ -113,29 +149,7 @@ def _folders(name: str, root: Path, patterns: tuple[str, ...], split: str) -> li
         if found := sorted(filter(Path.is_dir, candidates)):
             return found
     wanted = " or ".join(dict.fromkeys(f"{Path(item.format(split=split, condition='*'))}/" for item in patterns))
-    raise InformerError(f"{name}: looked for {wanted}. {_contents(root)}")
-
-
-def _by_key(name: str, folders: list[Path], layout: Layout, labels: bool) -> dict[str, Path]:
-    suffix = layout.label_suffix if labels else layout.image_suffix
-    found = defaultdict(list)
-    for folder in folders:
-        for path in list_images(folder):
-            if path.stem.endswith(suffix):
-                # Masks may themselves be called x_mask beside an image x_mask, so both sides drop the suffix.
-                stem = path.stem.removesuffix(suffix).removesuffix(layout.optional_label_suffix)
-                found[str(path.parent.relative_to(folder) / stem)].append(path)
-    for paths in found.values():
-        if len(paths) > 1:
-            raise InformerError(f"{name}: {paths[0]} and {paths[1]} have the same name. Keep one of them.")
-    return {key: paths[0] for key, paths in found.items()}
-
-
-def _class_list(name: str, root: Path) -> Path:
-    for file_name in CLASS_LISTS:
-        if (root / file_name).is_file():
-            return root / file_name
-    raise InformerError(f"{name}: looked for {' or '.join(CLASS_LISTS)}, one class on each line. {_contents(root)}")
+    raise _NoSuchFolder(f"{name}: looked for {wanted}. {contents(root)}")
 
 
 def _gta5_split(root: Path, split: str) -> set[int]:

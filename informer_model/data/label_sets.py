@@ -9,8 +9,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from informer_model.core.classes import CITYSCAPES, GROUPS, IGNORE, Color, Meaning
+from informer_model.core.errors import InformerError
 from informer_model.core.pixels import Pixels
 from informer_model.media.images import open_image
 
@@ -25,6 +27,13 @@ def pack(color: Sequence[int]) -> int:
 def _pack_image(rgb: Pixels) -> NDArray[np.int32]:
     wide = rgb.astype(np.int32)
     return wide[..., 0] << 16 | wide[..., 1] << 8 | wide[..., 2]
+
+
+def _lossy_format(image: Image.Image, path: Path) -> str | None:
+    """By the content, since such files are often just renamed."""
+    if image.format in ("JPEG", "MPO") or "jpeg" in str(image.info.get("compression")):
+        return "JPEG"
+    return "lossy WebP" if image.format == "WEBP" and b"VP8L" not in path.read_bytes() else None
 
 
 @dataclass(frozen=True)
@@ -50,6 +59,11 @@ class LabelSet:
 
     def _stored_values(self, path: Path) -> tuple[NDArray[np.integer], bool]:
         image = open_image(path)
+        if lossy := _lossy_format(image, path):
+            raise InformerError(
+                f"{path} is a {lossy}, which alters the values of labels. Export the masks again as PNG: "
+                "converting this file would keep the damage."
+            )
         if self.red_channel and image.mode in ("RGB", "RGBA"):
             return np.asarray(cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED))[..., 2], False
         if image.mode in ("P", "L", "1") and self.prefers_colors:

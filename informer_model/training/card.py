@@ -38,7 +38,12 @@ def with_lineage(
     """`info.licence` is the terms of own data that state none. `taught` holds teachers and what they labelled."""
     stated = None if info.licence == UNSPECIFIED or (parent and info.licence == parent.licence) else info.licence
     start = parent.parts() if parent else [weights_part("backbone", info.architecture.backbone.source)]
-    data = [data_part(item.title, (item.terms or stated) if item.kind == "folder" else None) for item in datasets]
+    data = [
+        data_part(f"{item.title} ({item.folder_name})", item.terms or stated)
+        if item.folder_name
+        else data_part(item.title)
+        for item in datasets
+    ]
     lineage = merged([*start, *data, *taught])
     # A stated licence cannot lift the terms of a part.
     licence = stated if stated and not non_commercial(lineage) else verdict(lineage)

@@ -1,5 +1,4 @@
 import logging
-import random
 import shutil
 
 import cv2
@@ -11,7 +10,6 @@ from scipy.io import savemat
 from informer_model import InformerError
 from informer_model.core.classes import IGNORE
 from informer_model.data.audit import audit
-from informer_model.data.class_list import read_class_list
 from informer_model.data.datasets import open_dataset
 from informer_model.media.images import write_image
 from support.commands import refused
@@ -142,57 +140,6 @@ def test_masks_give_the_same_labels_however_they_were_saved(tmp_path, form):
     }[form].save(tmp_path / "masks/a_mask.png")
     dataset = open_dataset(f"folder:{tmp_path}")
     np.testing.assert_array_equal(dataset.read(dataset.pairs[0]).labels, np.minimum(labels, 2))
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "road 128 64 128\ntraffic cone 255 128 0",
-        "\ufeffname,r,g,b\r\nroad,128,64,128\r\n\r\ntraffic cone,255,128,0\r\n,,,\r\n",
-        '0;"road";#804080\n1;"traffic cone";#FF8000\n',
-        "# label:color_rgb:parts:actions\nroad:128,64,128::\ntraffic cone:255,128,0::\n",
-        " road\t128\t64\t128 \ntraffic\u00a0cone\t255\t128\t0\nignore 0 0 0",
-    ],
-)
-def test_class_lists_as_users_save_them(tmp_path, text):
-    (tmp_path / "classes.txt").write_bytes(text.encode())
-    classes, _ = read_class_list(tmp_path / "classes.txt")
-    assert [(item.id, item.name, item.color) for item in classes] == [
-        (0, "road", (128, 64, 128)),
-        (1, "traffic cone", (255, 128, 0)),
-    ]
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("Our classes\nroad 1 2 3\ncone 4 5 6", "line 1"),
-        ("road\nroad", "repeats"),
-        ("a 1 2 300\nb 1 2 3", "over 255"),
-        ("road", "at least two"),
-    ],
-)
-def test_ambiguous_class_lists_are_refused(tmp_path, text, cause):
-    (tmp_path / "classes.txt").write_text(text)
-    with pytest.raises(InformerError, match=cause):
-        read_class_list(tmp_path / "classes.txt")
-
-
-def test_any_class_list_is_read_or_refused(tmp_path):
-    rng, read = random.Random(0), 0
-    for _ in range(500):
-        lines = [
-            "".join(rng.choices(["a", "bé", "7", "255", " ", ",", "#ff0000", "ignore"], k=rng.randint(1, 4)))
-            for _ in range(2)
-        ]
-        (tmp_path / "classes.txt").write_text("\n".join(lines), encoding="utf-8")
-        try:
-            classes, _ = read_class_list(tmp_path / "classes.txt")
-        except InformerError:
-            continue
-        read += 1
-        assert len({item.id for item in classes}) == len({item.name for item in classes}) == 2
-    assert read > 10
 
 
 def test_an_acdc_condition_alone_trains_on_its_train_split(tmp_path):

@@ -1,0 +1,95 @@
+"""A model's labels on their way through CVAT, in its format "Segmentation mask 1.1"."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import logging
+import zipfile
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from informer_model.core.classes import IGNORE, Color, LabelClass, plain_name, spare_color
+from informer_model.core.errors import InformerError
+from informer_model.core.pixels import Pixels
+from informer_model.data.label_sets import LabelSet
+
+log = logging.getLogger(__name__)
+BACKGROUND = "background"  # CVAT's name for whatever no shape covers
+
+
+def cvat_name(name: str) -> str:
+    """Its label map has no way to quote a colon, or a # at the start."""
+    return BACKGROUND if plain_name(name) == BACKGROUND else " ".join(name.replace(":", " ").lstrip("# ").split())
+
+
+def label_colors(classes: Sequence[LabelClass]) -> dict[str, Color]:
+    """The background first. Masks are read by colour, so no two may share one."""
+    colors: dict[str, Color] = {BACKGROUND: (0, 0, 0)}
+    for item in classes:
+        if cvat_name(item.name) != BACKGROUND:
+            choices = itertools.chain([item.color], map(spare_color, itertools.count()))
+            colors[cvat_name(item.name)] = next(color for color in choices if color not in colors.values())
+    return colors
+
+
+def task_labels(classes: Sequence[LabelClass]) -> str:
+    """For the Raw tab of a new task's labels."""
+    labels = [
+        {"name": name, "color": f"#{bytes(color).hex()}", "type": "any", "attributes": []}
+        for name, color in label_colors(classes).items()
+    ]
+    return json.dumps(labels, indent=1) + "\n"
+
+
+def write_zip(path: Path, classes: Sequence[LabelClass], frames: Iterable[tuple[str, Pixels, Pixels]]) -> None:
+    """Each frame is a name, an image and its class ids. An id without a class is left as background."""
+    colors = label_colors(classes)
+    palette = np.zeros((256, 3), np.uint8)
+    palette[[item.id for item in classes]] = [colors[cvat_name(item.name)] for item in classes]
+    label_map = "".join(f"{name}:{red},{green},{blue}::\n" for name, (red, green, blue) in colors.items())
+    names = []
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("labelmap.txt", "# label:color_rgb:parts:actions\n" + label_map)
+        for name, image, labels in frames:
+            names.append(name)
+            for member, picture in (
+                (f"JPEGImages/{name}.jpg", image),
+                (f"SegmentationClass/{name}.png", palette[labels]),
+            ):
+                archive.writestr(
+                    member, cv2.imencode(member[-4:], cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].tobytes()
+                )
+        archive.writestr("ImageSets/Segmentation/default.txt", "".join(f"{name}\n" for name in names))
+
+
+def restore_classes(
+    name: str, exported: Sequence[LabelClass], label_set: LabelSet, sent: Sequence[LabelClass]
+) -> tuple[list[LabelClass], LabelSet]:
+    """Tools renumber classes and add a background. This gives back the ids that were sent, and leaves that out."""
+    originals = {plain_name(cvat_name(item.name)): item for item in sent}
+    free_ids = iter(range(max(item.id for item in sent) + 1, IGNORE))
+    classes: list[LabelClass] = []
+    moves = {IGNORE: IGNORE}
+    for position, item in enumerate(exported):
+        original = originals.pop(plain_name(item.name), None)
+        if not original and plain_name(item.name) == BACKGROUND:
+            log.info("%s: `%s` is none of the classes that were sent, so it counts as unlabelled.", name, item.name)
+            moves[position] = IGNORE
+            continue
+        if not original and (free := next(free_ids, None)) is None:
+            raise InformerError(
+                f"{name}: no id is left for {item.name!r}. Add it to the classes.csv beside frames.csv."
+            )
+        moves[position] = len(classes)
+        classes.append(original or item.model_copy(update={"id": free}))
+    return classes, replace(
+        label_set,
+        meanings=tuple((item.name,) for item in classes),
+        ids={value: moves[meaning] for value, meaning in label_set.ids.items()},
+        colors={color: moves[meaning] for color, meaning in label_set.colors.items()},
+    )
