@@ -14,7 +14,7 @@ def train(
         list[str] | None, Argument(help="Changes such as optimize.steps=100.", metavar="[KEY=VALUE]...")
     ] = None,
 ) -> None:
-    """Train or fine-tune a model. The same command resumes a run that was stopped."""
+    """Train, fine-tune or adapt a model. The same command resumes a run that was stopped."""
     from informer_model.training.config import load_config
 
     settings = load_config(config, overrides or [])
@@ -50,7 +50,7 @@ def ablation(
     config: Annotated[str, Option(help="The recipe that every row starts from.")] = "ablation",
     seeds: Annotated[int, Option(min=2, help="Runs for each row.")] = 3,
 ) -> None:
-    """The paper's Table 4 at a small size: heads with and without the norms, on cached backbone features."""
+    """The paper's Table 4 at a small size: runs with and without the norms, over several seeds."""
     from informer_model.training import ablation as study
     from informer_model.training.config import load_config
 

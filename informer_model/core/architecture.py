@@ -2,36 +2,50 @@
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
 from informer_model.core.settings import Settings
 
 LEVELS = 3
 NORM_GROUPS = 32
+# The limits are far above any published Mask2Former. They keep a damaged record from filling the memory.
+Width = Annotated[int, Field(ge=1, le=1024)]
+HiddenWidth = Annotated[int, Field(ge=1, le=8192)]
 
 
 class BackboneSettings(Settings):
-    kind: Literal["swin", "dinov2"] = "swin"
+    kind: Literal["swin", "dinov2", "resnet"] = "swin"
     source: str = "microsoft/swin-base-patch4-window12-384-in22k"  # hub name or folder of the initial weights
     frozen: bool = False
     drop_path: float = Field(default=0.0, ge=0, lt=1)
     # DINOv2 only: the blocks, from 1, that stand in for the four stages. By default they spread over the depth.
     blocks: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt] | None = None
-    low_rank: NonNegativeInt = 0
+    low_rank: int = Field(default=0, ge=0, le=512)
     low_rank_blocks: PositiveInt = 4  # counted from the last
 
     @model_validator(mode="after")
     def _updates_need_a_frozen_base(self) -> BackboneSettings:
         if self.low_rank and not self.frozen:
             raise ValueError("low_rank updates a frozen backbone: set frozen to true, or low_rank to 0")
+        if self.low_rank and self.kind == "resnet":
+            raise ValueError("low_rank updates linear layers, and a resnet has none: set it to 0")
         return self
+
+    def without_effect(self) -> list[str]:
+        """The settings that do not apply. They are no error, since released models and configs hold some."""
+        lines = []
+        if self.drop_path and (self.frozen or self.kind == "resnet"):
+            lines.append(f"drop_path has no effect on a {'frozen backbone' if self.frozen else 'resnet'}.")
+        if self.blocks and self.kind != "dinov2":
+            lines.append(f"blocks has no effect on a {self.kind}, which has stages of its own.")
+        return lines
 
     @property
     def multiple(self) -> int:
         """Input sides are multiples of the coarsest stride."""
-        return 32 if self.kind == "swin" else 28
+        return 28 if self.kind == "dinov2" else 32
 
 
 class Architecture(Settings):
@@ -39,16 +53,17 @@ class Architecture(Settings):
     encoder_norm: bool = True
     decoder_norm: bool = True
     norm_axis: Literal["image", "channel"] = "image"  # the paper's prose, or its printed equations
-    width: PositiveInt = 256
-    mask_width: PositiveInt = 256
-    heads: PositiveInt = 8
-    points: PositiveInt = 4
-    pixel_layers: NonNegativeInt = 6
-    pixel_ffn: PositiveInt = 1024
-    query_layers: PositiveInt = 9
-    query_ffn: PositiveInt = 2048
-    queries: PositiveInt | Literal["per_class"] = 100
-    detail_width: NonNegativeInt = 0  # channels of a small convolutional branch from the image to the finest map
+    width: Width = 256
+    mask_width: Width = 256
+    heads: int = Field(default=8, ge=1, le=64)
+    points: int = Field(default=4, ge=1, le=32)
+    pixel_layers: int = Field(default=6, ge=0, le=32)
+    pixel_ffn: HiddenWidth = 1024
+    query_layers: int = Field(default=9, ge=1, le=32)
+    query_ffn: HiddenWidth = 2048
+    queries: Annotated[int, Field(ge=1, le=1000)] | Literal["per_class"] = 100
+    # Channels of a small convolutional branch from the image to the finest map.
+    detail_width: int = Field(default=0, ge=0, le=512)
 
     @model_validator(mode="after")
     def _width_divides(self) -> Architecture:

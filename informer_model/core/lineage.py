@@ -23,6 +23,7 @@ _DATA_TERMS = {
 _WEIGHTS_TERMS = {
     r"facebook/dinov2-(small|base|large|giant)": "Apache-2.0",
     r"microsoft/swin-(tiny|small|base|large)-patch4-window\d+-\d+(-in22k)?": "Apache-2.0",
+    r"microsoft/resnet-18|facebook/detr-resnet-50": "Apache-2.0",
 }
 _NON_COMMERCIAL = re.compile(r"non.?commercial|not for commercial|no commercial|non.?profit|research|\bNC\b", re.I)
 _COMMERCIAL = re.compile(

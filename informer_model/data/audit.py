@@ -54,13 +54,16 @@ class Findings:
         if len(self.skipped) == len(self.dataset.pairs):
             raise InformerError(f"{name}: none of its {len(self.skipped)} frames can be used. {lines[0]}")
         if lines:
+            shown = lines[:_SHOWN]
+            if len(lines) > _SHOWN:
+                shown.append(f"and {len(lines) - _SHOWN} more")
             log.warning(
                 "%s: %d corrupt or mis-sized frames and %d unpaired files left out; %d unknown label values:\n  %s",
                 name,
                 len(self.skipped),
                 len(self.dataset.unpaired),
                 len(self.unknown),
-                "\n  ".join(lines[:_SHOWN] + [f"and {len(lines) - _SHOWN} more"] * (len(lines) > _SHOWN)),
+                "\n  ".join(shown),
             )
 
 

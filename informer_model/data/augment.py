@@ -7,6 +7,7 @@ from typing import Annotated
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat
 
 from informer_model.core.pixels import Pixels, resize_image, resize_labels, size_of
@@ -14,6 +15,7 @@ from informer_model.core.settings import Settings
 from informer_model.core.sizes import Size, SizeField
 
 Chance = Annotated[float, Field(ge=0, le=1)]
+_TAIL_LIGHT = np.array((1, 0.15, 0.1), np.float32)
 
 
 class Augmentation(Settings):
@@ -23,6 +25,7 @@ class Augmentation(Settings):
     color: Chance = 0.5
     blur: Chance = 0.0
     night: Chance = 0.0
+    unlit: Chance = 0.0  # night as a camera sees it: a dark sky, pools of light and glare
     rare: Chance = 0.0  # aim the crop at a rare class
     paste: Chance = 0.0  # paste a rare class from another frame
     # Instance statistics depend on the field of view, so a run on small crops ends on larger ones.
@@ -67,3 +70,33 @@ def distort(image: Pixels, settings: Augmentation, rng: np.random.Generator) -> 
         noise = rng.standard_normal(light.shape, dtype=np.float32) * rng.uniform(0, 0.025)
         light = light ** rng.uniform(1.2, 2.2) * tint + noise
     return np.clip(light * 255 + 0.5, 0, 255).astype(np.uint8)
+
+
+def _smooth_noise(size: Size, cells: int, rng: np.random.Generator) -> NDArray[np.float32]:
+    """[height, width, 1], from about 0 to 1."""
+    coarse = rng.random((cells, cells), dtype=np.float32)
+    return np.asarray(cv2.resize(coarse, size, interpolation=cv2.INTER_CUBIC), np.float32).clip(0, 1)[..., None]
+
+
+def unlit(image: Pixels, sky: NDArray[np.bool_], rng: np.random.Generator) -> Pixels:
+    """A day frame by night. Dimming alone leaves the sky the brightest thing, so a dark one is taken for trees."""
+    size = size_of(image)
+    lamp_color = np.array((1, rng.uniform(0.65, 1), rng.uniform(0.35, 1)), np.float32)
+    # Lamps and headlights reach the ground, and little above it.
+    height = np.linspace(rng.uniform(0.15, 0.8), 1, size.height, dtype=np.float32)[:, None, None]
+    lighting = (0.2 + _smooth_noise(size, 4, rng) ** 2) * height * rng.uniform(0.6, 1.5)
+    light = (image.astype(np.float32) / 255) ** rng.uniform(0.9, 1.5) * lighting * lamp_color
+    sky_color = (rng.uniform(0, 0.4) ** 2 * rng.uniform(0.6, 1.2, 3)).astype(np.float32)
+    cover = cv2.GaussianBlur(cv2.dilate(sky.astype(np.float32), np.ones((3, 3), np.uint8)), (0, 0), 1.2)[..., None]
+    light += cover * (sky_color * (0.6 + 0.6 * _smooth_noise(size, 3, rng)) - light)
+    rows, columns = (np.arange(length, dtype=np.float32) for length in size.shape)
+    for _ in range(rng.integers(7)):
+        row, column = rng.integers(size.shape)
+        if not sky[row, column] or rng.random() < 0.3:
+            distance = ((rows[:, None] - int(row)) ** 2 + (columns - int(column)) ** 2) / rng.uniform(1.5, 7) ** 2
+            light += (1.5 / (1 + distance))[..., None] * (lamp_color if rng.random() < 0.7 else _TAIL_LIGHT)
+    light += rng.uniform(0, 0.04) + rng.standard_normal((*size.shape, 1), dtype=np.float32) * rng.uniform(0, 0.012)
+    frame = np.clip(light * 255 + 0.5, 0, 255).astype(np.uint8)
+    # A dashcam's encoder wipes out what little texture the shadows have.
+    _, encoded = cv2.imencode(".jpg", frame, (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(35, 90))))
+    return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR), np.uint8)

@@ -13,12 +13,13 @@ from informer_model.core.errors import InformerError
 from informer_model.core.pixels import Pixels
 from informer_model.core.sizes import Size
 from informer_model.data.audit import AuditedDataset
-from informer_model.data.augment import Augmentation, distort, random_crop
+from informer_model.data.augment import Augmentation, distort, random_crop, unlit
 
 log = logging.getLogger(__name__)
 _RARE_SHARE = 0.02  # of a set's pixels
 _VISIBLE_SHARE = 0.001  # of a frame's pixels
 _READ_ATTEMPTS = 20
+_DARK = 45  # the mean level of a frame that shows the night already
 
 
 class Mixture:
@@ -31,7 +32,10 @@ class Mixture:
         classes: Sequence[LabelClass],
         size: Size,
         augmentation: Augmentation,
+        model_labelled: int = 0,
     ) -> None:
+        """The last `model_labelled` of the sets have a teacher's labels."""
+        self._labelled = len(sets) - model_labelled
         self.sets, self.size, self.augmentation = sets, size, augmentation
         chances = np.array(weights or [len(item.dataset.pairs) for item in sets], float)
         self.chances = chances / chances.sum()
@@ -42,6 +46,8 @@ class Mixture:
         self.membership: NDArray[np.bool_] = np.array(
             [[index in target for index in range(len(classes))] for target in targets]
         )
+        self._is_sky = np.zeros(256, bool)
+        self._is_sky[: len(targets)] = [[classes[index].name for index in target] == ["sky"] for target in targets]
         self.taught = np.zeros(len(classes), bool)
         self._lookups = []
         for item, of_set in zip(sets, answers, strict=True):
@@ -66,13 +72,20 @@ class Mixture:
         source = int(rng.choice(len(self.sets), p=self.chances))
         image, targets, _ = self._crop(source, crop, rng.random() < self.augmentation.rare, rng)
         if rng.random() < self.augmentation.paste:
-            donor_image, donor_targets, focus = self._crop(source, crop, True, rng)
+            donor = source
+            if 0 < self._labelled <= source:  # True outlines of people and poles, in the new surroundings.
+                chances = self.chances[: self._labelled]
+                donor = int(rng.choice(self._labelled, p=chances / chances.sum()))
+            donor_image, donor_targets, focus = self._crop(donor, crop, True, rng)
             if focus is not None:
                 pasted = donor_targets == focus
                 image = np.where(pasted[..., None], donor_image, image)
                 targets = np.where(pasted, donor_targets, targets)
         if rng.random() < self.augmentation.flip:
             image, targets = image[:, ::-1], targets[:, ::-1]
+        # No number is drawn while this is off, so that runs from before it existed resume on the same samples.
+        if self.augmentation.unlit and rng.random() < self.augmentation.unlit and image.mean() > _DARK:
+            return unlit(image, self._is_sky[targets], rng), np.ascontiguousarray(targets)
         return distort(image, self.augmentation, rng), np.ascontiguousarray(targets)
 
     def _crop(self, source: int, crop: Size, rare: bool, rng: np.random.Generator) -> tuple[Pixels, Pixels, int | None]:
@@ -94,7 +107,8 @@ class Mixture:
         if rare:
             visible = shares > _VISIBLE_SHARE
             # A class seen in few frames gets fewer turns, or the model would learn those frames by heart.
-            turns = np.sqrt(visible.sum(0)) * (shares.mean(0) < _RARE_SHARE) * (lookup[: shares.shape[1]] != IGNORE)
+            wanted = (shares.mean(0) < _RARE_SHARE) & (lookup[: shares.shape[1]] != IGNORE)
+            turns = np.where(wanted, np.sqrt(visible.sum(0)), 0)
             if turns.any():
                 meaning = rng.choice(len(turns), p=turns / turns.sum())
                 return int(rng.choice(np.flatnonzero(visible[:, meaning]))), int(lookup[meaning])

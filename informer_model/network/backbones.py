@@ -1,4 +1,4 @@
-"""Swin and DINOv2 from `transformers`, each giving four channels-last maps from fine to coarse."""
+"""Swin, DINOv2 and ResNet from `transformers`, each giving four channels-last maps from fine to coarse."""
 
 from __future__ import annotations
 
@@ -129,5 +129,27 @@ class Dinov2(Backbone):
         return [*finer, F.avg_pool2d(coarsest.permute(0, 3, 1, 2), 2).permute(0, 2, 3, 1)]
 
 
+class ResNet(Backbone):
+    def __init__(self, pretrained: Any, settings: BackboneSettings) -> None:
+        if len(pretrained.encoder.stages) != 4 or pretrained.config.downsample_in_first_stage:
+            raise InformerError(f"The ResNet {settings.source} lacks the strides 4, 8, 16 and 32. Use one with them.")
+        super().__init__(pretrained, [], settings)
+        self.channels = list(pretrained.config.hidden_sizes)
+
+    def train(self, mode: bool = True) -> Backbone:
+        super().train(mode)
+        # Batch norms keep ImageNet's statistics, as in Mask2Former: those of two crops would be noise.
+        self.pretrained.eval()
+        return self
+
+    def forward(self, image: Tensor) -> list[Tensor]:
+        feature = self.pretrained.embedder(image)
+        features = []
+        for stage in self.pretrained.encoder.stages:
+            feature = run_block(stage, self.recompute, feature)
+            features.append(feature.permute(0, 2, 3, 1))
+        return features
+
+
 def wrap_backbone(pretrained: Any, settings: BackboneSettings) -> Backbone:
-    return Swin(pretrained, settings) if settings.kind == "swin" else Dinov2(pretrained, settings)
+    return {"swin": Swin, "dinov2": Dinov2, "resnet": ResNet}[settings.kind](pretrained, settings)

@@ -47,6 +47,8 @@ def load_transformers(kind: Any, source: str | Path, **options: Any) -> Any:
 
 
 def _load_backbone(source: str | Path, settings: BackboneSettings) -> Any:
+    if settings.kind == "resnet":
+        return load_transformers(transformers.ResNetModel, source)
     kind = transformers.SwinModel if settings.kind == "swin" else transformers.Dinov2Model
     return load_transformers(kind, source, drop_path_rate=settings.drop_path)
 

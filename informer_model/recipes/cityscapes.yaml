@@ -7,4 +7,3 @@ optimize: {checkpointing: true}  # for cards of 11 GB
 score:
   data: [bdd100k:bdd100k:val, mapillary:mapillary:val, gta5:gta5:val, synthia:synthia:val, cityscapes:cityscapes:val]
   size: 1024
-licence: Non-commercial use only, as for Cityscapes

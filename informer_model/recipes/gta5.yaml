@@ -3,4 +3,3 @@ extends: cityscapes
 data: [gta5:gta5:train]
 score:
   data: [cityscapes:cityscapes:val, bdd100k:bdd100k:val, mapillary:mapillary:val, synthia:synthia:val]
-licence: Research and education only, as for Playing for Data

@@ -23,4 +23,3 @@ score: {data: [idda:idda:clear, idda:idda:rain], groups: true}
 workers: 0
 save_every: 100
 store: float16
-licence: "Non-commercial use only: CamVid is for research use, and KITTI is CC BY-NC-SA 3.0"

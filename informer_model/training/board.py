@@ -18,7 +18,7 @@ from informer_model.network.query_decoder import Prediction
 PICTURES_IN_A_RUN = 20
 
 
-class Board:
+class TensorBoardLog:
     def __init__(self, folder: Path, classes: Sequence[LabelClass], membership: NDArray[np.bool_], steps: int) -> None:
         self.writer = SummaryWriter(str(folder))
         self._painter = Painter(classes)

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-import yaml
 from pydantic import (
     Field,
     NonNegativeFloat,
@@ -20,12 +19,17 @@ from pydantic import (
 
 from informer_model.core.architecture import Architecture
 from informer_model.core.errors import InformerError, reason
-from informer_model.core.model_info import locate, read_info
+from informer_model.core.model_info import UNSPECIFIED, locate, read_info
 from informer_model.core.settings import Settings
 from informer_model.core.sizes import Size, SizeField, SizeRequestField
-from informer_model.data.augment import Augmentation
+from informer_model.core.yaml_files import parse_yaml, read_yaml
+from informer_model.data.augment import Augmentation, Chance
 
 RECIPES = Path(__file__).parent.parent / "recipes"
+# Paths and names are taken as typed: a folder may be called 2024-05-01, or have a # in its name.
+_TEXT = ("out", "data_root", "licence", "teaching.cache")
+_MODELS = ("init", "head_from", "teacher")
+_TEXT_LISTS = ("data", "unlabelled", "score.data", "teaching.topics")
 
 
 class Optimization(Settings):
@@ -62,16 +66,34 @@ class Scoring(Settings):
     data: list[str] = []  # sets that are absent are left out
     size: SizeRequestField = None
     groups: bool = False
+    start: bool = True  # score `init` too, for before and after
+    backend: Literal["auto", "tensorrt", "torch", "cpu"] = "torch"
+    precision: Literal["auto", "fp32", "half"] = "fp32"
+
+
+class Teaching(Settings):
+    frames: PositiveInt = 1000  # about so many of each entry of `unlabelled`, evenly spaced
+    topics: list[str] = []  # of bags; by default every camera
+    share: float = Field(default=0.6, gt=0, lt=1)  # of the samples, beside labelled data
+    min_confidence: Chance = 0.6
+    sizes: list[SizeRequestField] = Field(default=[None], min_length=1)  # the teacher votes over these
+    mirror: bool = False
+    detector: str | None = None
+    cache: Path | None = None
 
 
 class TrainConfig(Settings):
     out: Path
     data_root: Path = Path()
-    data: list[str] = Field(min_length=1)
+    data: list[str] = []
+    unlabelled: list[str] = []  # images, video or bags, for the teacher to label
+    teacher: str | None = None
+    teaching: Teaching = Teaching()
     mix: list[PositiveFloat] | None = None  # how often each set is drawn; by default, by its size
     holdout: float = Field(default=0.0, ge=0, le=0.5)  # the last share of each set is scored, not trained on
     classes: list[str] | None = None  # by default a folder's own, or else the 19 of Cityscapes
     init: str | None = None  # a model to fine-tune
+    head_from: str | None = None  # a model whose head is put on this run's backbone
     architecture: Architecture = Architecture()
     size: SizeField = Size(2048, 1024)
     augment: Augmentation = Augmentation()
@@ -83,10 +105,16 @@ class TrainConfig(Settings):
     save_every: PositiveInt = 500
     update_scale: float = Field(default=1.0, gt=0, le=1)  # how much of the low-rank updates the model keeps
     store: Literal["float32", "float16"] = "float32"
-    licence: str = "unspecified"
+    licence: str = UNSPECIFIED  # the terms of your own frames
 
     @model_validator(mode="after")
-    def _one_weight_a_set(self) -> TrainConfig:
+    def _settings_agree(self) -> TrainConfig:
+        if not self.data and not self.unlabelled:
+            raise ValueError("there is nothing to learn from: give data=KIND:PATH, or unlabelled=LOGS to adapt")
+        if self.teacher and not self.unlabelled:
+            raise ValueError("a teacher needs frames to label: give unlabelled=LOGS")
+        if self.init and self.head_from:
+            raise ValueError("give init or head_from, not both")
         if self.mix and len(self.mix) != len(self.data):
             raise ValueError(f"mix has {len(self.mix)} weights for {len(self.data)} data sets")
         return self
@@ -113,10 +141,7 @@ def _find(name: str, beside: Path) -> Path:
 def _read(path: Path, children: tuple[Path, ...] = ()) -> dict[str, Any]:
     if path in children:
         raise InformerError(f"{path} extends itself.")
-    try:
-        settings = yaml.safe_load(path.read_bytes())
-    except yaml.YAMLError as error:
-        raise InformerError(f"{path} is not valid YAML: {reason(error)}.") from None
+    settings = read_yaml(path)
     if not isinstance(settings, dict):
         raise InformerError(f"{path} must hold `name: value` settings.")
     parent = settings.pop("extends", None)
@@ -127,12 +152,13 @@ def _override(text: str) -> dict[str, Any]:
     key, equals, source = text.partition("=")
     if not equals or not key:
         raise InformerError(f"{text!r} is not key=value, as in optimize.steps=100.")
-    try:
-        value: Any = source if key in ("out", "data_root", "licence") else yaml.safe_load(source)
-    except yaml.YAMLError as error:
-        raise InformerError(f"The value in {text!r} is not valid YAML: {reason(error)}.") from None
-    if key in ("data", "score.data") and isinstance(value, str):
-        value = [value]
+    value: Any
+    if key in _TEXT or (key in _MODELS and source not in ("", "null", "~")):
+        value = source
+    elif key in _TEXT_LISTS and source and not source.startswith("["):
+        value = [source]
+    else:
+        value = parse_yaml(source, f"The value in {text!r}")
     for name in reversed(key.split(".")):
         value = {name: value}
     return dict(value)
@@ -145,7 +171,7 @@ def load_config(name: str, overrides: Sequence[str] = ()) -> TrainConfig:
         settings = merge(settings, _override(text))
     if settings.get("init"):
         start = read_info(locate(str(settings["init"])))
-        inherited = {"architecture": start.architecture.model_dump(), "size": start.size, "licence": start.licence}
+        inherited = {"architecture": start.architecture.model_dump(), "size": start.size}
         settings = merge(inherited, settings)
     try:
         return TrainConfig.model_validate(settings)

@@ -51,10 +51,10 @@ class Batches(Dataset[tuple[Tensor, Tensor] | InformerError]):
 
     def crop(self, step: int) -> Size:
         augment = self.config.augment
-        late = augment.late_crop if step >= self.steps * (1 - augment.late_share) else None
-        return network_size(
-            augment.crop, late or augment.crop, augment.crop, self.config.architecture.backbone.multiple
-        )
+        crop = augment.crop
+        if augment.late_crop and step >= self.steps * (1 - augment.late_share):
+            crop = augment.late_crop
+        return network_size(crop, crop, crop, self.config.architecture.backbone.multiple)
 
     def __getitem__(self, step: int) -> tuple[Tensor, Tensor] | InformerError:
         rngs = (np.random.default_rng((self.config.seed, step, slot)) for slot in self.slots)
@@ -85,14 +85,13 @@ def fit(
     network.feature_dropout = config.optimize.feature_dropout
     if config.optimize.checkpointing:
         network.recompute_activations()
-    if device.type == "cpu" and optimizer.dtype:
+    if device.type == "cpu" and optimizer.dtype and config.architecture.backbone.kind != "resnet":
         # PyTorch's fused attention has no fast bf16 path on most CPUs.
         network.backbone.pretrained.set_attn_implementation("eager")
     model: nn.Module = network.train()
     if world > 1:
-        model = DistributedDataParallel(
-            network, find_unused_parameters=not network.backbone.frozen
-        )  # a backbone has spare weights
+        # A pretrained backbone has weights that only its classifier uses.
+        model = DistributedDataParallel(network, find_unused_parameters=not network.backbone.frozen)
     loss_of = make_loss(config, mixture, device)
     batches = DataLoader(
         Batches(mixture, config, steps),

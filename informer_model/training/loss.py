@@ -123,7 +123,10 @@ class SetLoss:
 
 
 class PerClassLoss:
-    """For one query per class: cross-entropy at every mask pixel, and dice over the batch. Nothing is matched."""
+    """For one query per class: cross-entropy at every mask pixel, and dice. Nothing is matched.
+
+    Each frame has a loss of its own, so their mean is the same however a batch is split into passes and processes.
+    """
 
     def __init__(self, membership: Tensor, settings: LossSettings) -> None:
         self.membership, self.settings = membership.float(), settings
@@ -133,14 +136,15 @@ class PerClassLoss:
 
     def __call__(self, predictions: Sequence[Prediction], targets: Tensor) -> dict[str, Tensor]:
         wanted = self._shares(targets, *predictions[0].mask_logits.shape[2:])
-        decided, area = self.decides @ wanted, wanted.sum((0, 2))
-        entropy = dice = wanted.new_zeros(())
+        decided, area = self.decides @ wanted, wanted.sum(2)  # area: [batch, targets]
+        present = area > 0
+        entropy = dice = wanted.new_zeros(len(targets))
         for prediction in predictions:
             chances = self.membership @ prediction.mask_logits.float().flatten(2).softmax(1)
-            entropy = entropy - (wanted * (chances + _TINY).log()).sum() / area.sum().clamp(min=1)
-            overlap = (2 * (chances * wanted).sum((0, 2)) + 1) / ((chances * decided).sum((0, 2)) + area + 1)
-            dice = dice + ((1 - overlap) * (area > 0)).sum() / (area > 0).sum().clamp(min=1)
-        return {"mask": self.settings.mask_weight * entropy, "dice": self.settings.dice_weight * dice}
+            entropy = entropy - (wanted * (chances + _TINY).log()).sum((1, 2)) / area.sum(1).clamp(min=1)
+            overlap = (2 * (chances * wanted).sum(2) + 1) / ((chances * decided).sum(2) + area + 1)
+            dice = dice + torch.where(present, 1 - overlap, 0).sum(1) / present.sum(1).clamp(min=1)
+        return {"mask": self.settings.mask_weight * entropy.mean(), "dice": self.settings.dice_weight * dice.mean()}
 
     def _shares(self, targets: Tensor, height: int, width: int) -> Tensor:
         """[batch, targets, height * width]: the mix of labels in each mask pixel, which keeps what is thinner."""

@@ -22,11 +22,13 @@ class Optimizer:
     def __init__(self, network: nn.Module, settings: Optimization, steps: int, device: torch.device) -> None:
         self.settings, self.steps = settings, steps
         self.parameters = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
+        stored = network.state_dict()  # without the buffers that are only constants
+        self.buffers = {name: buffer for name, buffer in network.named_buffers() if name in stored}
         groups: dict[tuple[float, float], list[Tensor]] = {}
         for name, weight in self.parameters.items():
             decays = weight.ndim > 1 and ("patch_embeddings" in name or not any(part in name for part in _NO_DECAY))
             share = settings.backbone_rate if name.startswith("backbone.") else 1.0
-            groups.setdefault((share, settings.weight_decay * decays), []).append(weight)
+            groups.setdefault((share, settings.weight_decay if decays else 0.0), []).append(weight)
         self.adam = torch.optim.AdamW(
             [{"params": weights, "share": share, "weight_decay": decay} for (share, decay), weights in groups.items()]
         )
@@ -72,6 +74,7 @@ class Optimizer:
             tensors[f"weight/{name}"] = weight.detach()
             tensors |= {f"{moment}/{name}": value for moment, value in self.adam.state.get(weight, {}).items()}
         tensors |= {f"mean/{name}": mean for name, mean in self.means.items()}
+        tensors |= {f"buffer/{name}": buffer for name, buffer in self.buffers.items()}
         if scaler := self.scaler.state_dict():
             tensors["scaler"] = torch.tensor([scaler["scale"], scaler["_growth_tracker"]], dtype=torch.float64)
         with atomic(path) as draft:
@@ -98,6 +101,8 @@ class Optimizer:
                     for moment in ("exp_avg", "exp_avg_sq")
                 }
                 self.adam.state[weight] = {"step": tensors[f"step/{name}"].clone(), **moments}
+        for name, buffer in self.buffers.items():
+            buffer.copy_(tensors.get(f"buffer/{name}", buffer))  # Older checkpoints hold none.
         if "scaler" in tensors and self.scaler.is_enabled():
             scale, growth = tensors["scaler"].tolist()
             self.scaler.load_state_dict(self.scaler.state_dict() | {"scale": scale, "_growth_tracker": int(growth)})

@@ -7,8 +7,7 @@ import logging
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,64 +18,121 @@ from torch import distributed as dist
 
 from informer_model.core.errors import InformerError
 from informer_model.core.files import atomic, refuse_existing, write_text
-from informer_model.core.model_info import ModelInfo
-from informer_model.data.audit import audit
+from informer_model.core.model_info import ModelInfo, read_info
+from informer_model.data.audit import AuditedDataset, audit
 from informer_model.data.datasets import Dataset, open_dataset
+from informer_model.data.holdout import hold_out
 from informer_model.data.mixture import Mixture
+from informer_model.network.informer import INFormer
 from informer_model.network.storage import save_model
-from informer_model.training.board import Board
-from informer_model.training.card import describe, score
+from informer_model.training import card
+from informer_model.training.board import TensorBoardLog
 from informer_model.training.config import TrainConfig, load_config
+from informer_model.training.graft import graft_head
 from informer_model.training.loop import fit, rank_and_world
-from informer_model.training.start import start_network
+from informer_model.training.resume import obstacles
+from informer_model.training.start import choose_classes, parent_info, start_network
+from informer_model.training.teacher import Teacher
 
 log = logging.getLogger(__name__)
 CONFIG_FILE = "config.yaml"
-# These do not change the checkpoint, so they may differ when a run resumes.
-_FREE_SETTINGS = {"out", "data_root", "workers", "save_every", "score", "update_scale", "store", "licence"}
+CHECKPOINT_FILE = "checkpoint.safetensors"
+MODEL_FOLDER = "model"
 
 
 def train(config: TrainConfig) -> Path | None:
     """Run or resume. Returns the model folder, or None in all but the first process of a distributed run."""
-    with _processes() as device:
-        rank, world = rank_and_world()
-        if config.optimize.batch % (world * config.optimize.accumulate):
-            raise InformerError(
-                f"optimize.batch ({config.optimize.batch}) must be a multiple of the {world} processes "
-                f"times optimize.accumulate ({config.optimize.accumulate})."
-            )
-        _check_resumable(config)
-        opened = [open_dataset(name, config.data_root, training=True) for name in config.data]
-        datasets, held_out = zip(*(_hold_out(dataset, config.holdout) for dataset in opened), strict=True)
-        targets = [*filter(None, held_out), *_present_targets(config)]
-        torch.manual_seed(config.seed)
-        network, info = start_network(config, datasets)
-        audits = [audit(dataset) for dataset in datasets]
-        mixture = Mixture(audits, config.mix, info.classes, config.size, config.augment)
-        _check_taught(mixture, info)
-        frames = sum(len(item.dataset.pairs) for item in audits)
-        steps = config.optimize.total_steps(frames)
-        log.info("%d frames, %d classes, %d steps on %d x %s.", frames, len(info.classes), steps, world, device.type)
-
-        checkpoint = config.out / "checkpoint.safetensors"
+    folder = config.out / MODEL_FOLDER
+    with ExitStack() as locks:
+        with _processes() as device:
+            rank, _ = rank_and_world()
+            _check_resumable(config)
+            datasets, targets = _open_data(config)
+            trained = folder.is_dir()
+            if trained and (read_info(folder).scores or not targets):
+                refuse_existing(folder, "That run has finished: choose another `out`")
+            if not trained:
+                _make_model(config, datasets, device, locks)
         if rank:
-            fit(network.to(device), mixture, config, steps, checkpoint, lambda *_: None)
             return None
-        with _sole_writer(config.out):
-            write_text(config.out / CONFIG_FILE, _as_yaml(config))
-            if problems := [line for item in audits for line in item.problems]:
-                write_text(config.out / "data_problems.txt", "\n".join(problems) + "\n")
-            board = Board(config.out / "tensorboard", info.classes, mixture.membership, steps)
-            with board.writer:
-                fit(network.to(device), mixture, config, steps, checkpoint, board.observe)
-    folder = config.out / "model"
-    with atomic(folder) as draft:
-        save_model(draft, network.cpu(), info, getattr(torch, config.store))
-        write_text(draft / CONFIG_FILE, _as_yaml(_publishable(config), {"out", "data_root"}))
-        describe(draft, info, config.seed)
-    if targets:
-        describe(folder, info.model_copy(update={"scores": score(folder, targets, config.score)}), config.seed)
+        if trained:
+            log.info("The training has ended, but its model was never scored. Scoring it now.")
+            locks.enter_context(_sole_writer(config.out))
+        start = config.init if config.score.start else None
+        card.finish(folder, read_info(folder), config.seed, targets, config.score, start)
     return folder
+
+
+def _open_data(config: TrainConfig) -> tuple[list[Dataset], list[Dataset]]:
+    """The sets to train on, and those to score."""
+    splits = [hold_out(open_dataset(name, config.data_root, training=True), config.holdout) for name in config.data]
+    targets = [held_out for _, held_out in splits if held_out]
+    for name in config.score.data:
+        try:
+            targets.append(open_dataset(name, config.data_root))
+        except InformerError as error:
+            log.warning("Will not be scored: %s", error)
+    return [kept for kept, _ in splits], targets
+
+
+def _make_model(config: TrainConfig, datasets: Sequence[Dataset], device: torch.device, locks: ExitStack) -> None:
+    """Everything that can be checked quickly is, before the first file is written."""
+    rank, world = rank_and_world()
+    if config.optimize.batch % (world * config.optimize.accumulate):
+        raise InformerError(
+            f"optimize.batch ({config.optimize.batch}) must be a multiple of the {world} processes "
+            f"times optimize.accumulate ({config.optimize.accumulate})."
+        )
+    classes = choose_classes(config, datasets)
+    teacher = Teacher(config, classes) if config.unlabelled else None
+    torch.manual_seed(config.seed)
+    network, info = start_network(config, classes, datasets)
+    info = card.with_lineage(info, parent_info(config), datasets, teacher.lineage() if teacher else ())
+    labelled = [audit(dataset) for dataset in datasets]
+
+    if rank == 0:
+        locks.enter_context(_sole_writer(config.out))
+        write_text(config.out / CONFIG_FILE, _as_yaml(config))
+        if problems := [line for item in labelled for line in item.problems]:
+            write_text(config.out / "data_problems.txt", "\n".join(problems) + "\n")
+    if world > 1:
+        dist.barrier()  # No other process may write to `out` before it is marked as a run.
+    taught = [audit(dataset) for dataset in teacher.datasets()] if teacher else []
+    mixture = Mixture(
+        [*labelled, *taught], _weights(config, labelled, taught), classes, config.size, config.augment, len(taught)
+    )
+    _check_taught(mixture, info)
+    _fit(network, info, mixture, config, device)
+    if rank == 0:
+        with atomic(config.out / MODEL_FOLDER) as draft:
+            save_model(draft, network.cpu(), info, getattr(torch, config.store))
+            write_text(draft / CONFIG_FILE, _as_yaml(_publishable(config), {"out", "data_root"}))
+            card.describe(draft, info, config.seed)
+
+
+def _fit(network: INFormer, info: ModelInfo, mixture: Mixture, config: TrainConfig, device: torch.device) -> None:
+    rank, world = rank_and_world()
+    frames = sum(len(item.dataset.pairs) for item in mixture.sets)
+    steps = config.optimize.total_steps(frames)
+    log.info("%d frames, %d classes, %d steps on %d x %s.", frames, len(info.classes), steps, world, device.type)
+    checkpoint = config.out / CHECKPOINT_FILE
+    if config.head_from and not checkpoint.exists():
+        graft_head(network, info, mixture, config)
+    if rank:
+        fit(network.to(device), mixture, config, steps, checkpoint, lambda *_: None)
+        return
+    board = TensorBoardLog(config.out / "tensorboard", info.classes, mixture.membership, steps)
+    with board.writer:
+        fit(network.to(device), mixture, config, steps, checkpoint, board.observe)
+
+
+def _weights(config: TrainConfig, labelled: Sequence[AuditedDataset], taught: Sequence[AuditedDataset]) -> list[float]:
+    """How often each set is drawn."""
+    weights = list(config.mix or [len(item.dataset.pairs) for item in labelled])
+    sizes = [len(item.dataset.pairs) for item in taught]
+    share = config.teaching.share
+    total = sum(weights) * share / (1 - share) if labelled else 1
+    return [*weights, *(total * size / sum(sizes) for size in sizes)]
 
 
 @contextmanager
@@ -107,27 +163,26 @@ def _sole_writer(out: Path) -> Iterator[None]:
     except Timeout:
         raise InformerError(f"Another run is writing to {out}. Wait for it, or choose another `out`.") from None
     with lock:
-        for leftover in out.glob(".*-checkpoint.safetensors"):  # of a run that was killed while saving
+        for leftover in out.glob(f".*-{CHECKPOINT_FILE}"):  # of a run that was killed while saving
             leftover.unlink()
         yield
 
 
 def _check_resumable(config: TrainConfig) -> None:
-    if not (config.out / CONFIG_FILE).is_file():
+    stored = config.out / CONFIG_FILE
+    if not stored.is_file():
         if config.out.is_file() or any(config.out.glob("[!.]*")):
             refuse_existing(config.out, "It is no run to resume: choose another `out`")
         return
-    refuse_existing(config.out / "model", "That run has finished: choose another `out`")
-    before, now = (
-        item.model_dump(exclude=_FREE_SETTINGS) for item in (load_config(str(config.out / CONFIG_FILE)), config)
-    )
-    for settings in (before, now):
-        del settings["optimize"]["checkpointing"], settings["optimize"]["accumulate"]  # cures for a full GPU
-    changed = [name for name in now if now[name] != before[name]]
-    if changed and (config.out / "checkpoint.safetensors").exists():
+    finished = (config.out / MODEL_FOLDER).exists()
+    if not finished and not (config.out / CHECKPOINT_FILE).exists():
+        return  # There is nothing to lose.
+    if changed := obstacles(load_config(str(stored)), config):
+        if finished:
+            refuse_existing(config.out / MODEL_FOLDER, "That run has finished: choose another `out`")
         raise InformerError(
             f"{config.out} holds a run with other settings ({', '.join(changed)}). "
-            f"Resume it with `informer train {config.out / CONFIG_FILE}`, or choose another `out`."
+            f"Resume it with `informer train {stored}`, or choose another `out`."
         )
 
 
@@ -148,28 +203,16 @@ def _publishable(config: TrainConfig) -> TrainConfig:
     def bare(name: str) -> str:
         return re.sub(r"(?<![^:])[/~.][^:]*/(?=[^/:])", "", name)
 
-    scoring = config.score.model_copy(update={"data": list(map(bare, config.score.data))})
-    paths = {"data": list(map(bare, config.data)), "init": config.init and bare(config.init), "score": scoring}
-    return config.model_copy(update=paths)
-
-
-def _hold_out(dataset: Dataset, share: float) -> tuple[Dataset, Dataset | None]:
-    # A block at the end, because neighbouring frames of a drive look alike.
-    kept = len(dataset.pairs) - round(share * len(dataset.pairs))
-    if kept == len(dataset.pairs):
-        return dataset, None
-    held = replace(dataset, name=f"{dataset.name} (held out)", pairs=dataset.pairs[kept:], unpaired=[], held_out=True)
-    return replace(dataset, pairs=dataset.pairs[:kept]), held
-
-
-def _present_targets(config: TrainConfig) -> Sequence[Dataset]:
-    present = []
-    for name in config.score.data:
-        try:
-            present.append(open_dataset(name, config.data_root))
-        except InformerError as error:
-            log.warning("Will not be scored: %s", error)
-    return present
+    changes: dict[str, Any] = {
+        "data": list(map(bare, config.data)),
+        "unlabelled": list(map(bare, config.unlabelled)),
+        "score": config.score.model_copy(update={"data": list(map(bare, config.score.data))}),
+        "teaching": config.teaching.model_copy(update={"cache": None}),
+    }
+    for setting in ("init", "head_from", "teacher"):
+        if model := getattr(config, setting):
+            changes[setting] = bare(model)
+    return config.model_copy(update=changes)
 
 
 def _as_yaml(config: TrainConfig, without: set[str] | None = None) -> str:

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 
 from torch import Tensor
 
-from informer_model.core.classes import CITYSCAPES, LabelClass
+from informer_model.core.classes import CITYSCAPES, GROUP_OF, LabelClass, plain_name
 from informer_model.core.errors import InformerError
 from informer_model.core.model_info import ModelInfo, locate, read_info
 from informer_model.data.datasets import Dataset
 from informer_model.network import storage
 from informer_model.network.informer import INFormer
+from informer_model.runtime.source import ModelSource
 from informer_model.training.config import TrainConfig
 
 log = logging.getLogger(__name__)
@@ -20,7 +21,13 @@ log = logging.getLogger(__name__)
 _OPTIONAL = ("head.encoder_norm.", "head.decoder_norms.", "head.pixel_decoder.detail.", "backbone.updates.")
 
 
-def choose_classes(names: Sequence[str] | None, datasets: Sequence[Dataset]) -> list[LabelClass]:
+def parent_info(config: TrainConfig) -> ModelInfo | None:
+    """The record of the model whose weights the run starts from."""
+    parent = config.init or config.head_from
+    return read_info(locate(parent)) if parent else None
+
+
+def choose_classes(config: TrainConfig, datasets: Sequence[Dataset]) -> list[LabelClass]:
     own: dict[str, LabelClass] = {}
 
     def add(item: LabelClass) -> None:
@@ -28,71 +35,114 @@ def choose_classes(names: Sequence[str] | None, datasets: Sequence[Dataset]) -> 
         free = item.id if item.id not in taken else min(set(range(256)) - taken)
         own.setdefault(item.name, item.model_copy(update={"id": free}))
 
-    for item in (item for dataset in datasets for item in dataset.own_classes or ()):
+    listed = [item for dataset in datasets for item in dataset.own_classes or ()]
+    if config.unlabelled and not listed and (model := config.init or config.teacher):
+        listed = ModelSource(model).info.classes  # Adapting a model keeps its classes.
+    for item in listed:
         add(item)
-    for name in names or ():
+    for name in config.classes or ():
         if name not in own and name not in CITYSCAPES:
             raise InformerError(f"classes: {name!r} is not one of {', '.join(own | CITYSCAPES)}.")
         if own and name not in own:
             add(CITYSCAPES[name])
-    return [item for item in (own or CITYSCAPES).values() if not names or item.name in names]
+    return [item for item in (own or CITYSCAPES).values() if not config.classes or item.name in config.classes]
 
 
-def start_network(config: TrainConfig, datasets: Sequence[Dataset]) -> tuple[INFormer, ModelInfo]:
+def start_network(
+    config: TrainConfig, classes: list[LabelClass], datasets: Sequence[Dataset]
+) -> tuple[INFormer, ModelInfo]:
+    for line in config.architecture.backbone.without_effect():
+        log.warning("architecture.backbone.%s", line)
+    parent = parent_info(config)
+    _report_classes(parent.classes if parent else [], classes)
+    history = [*(parent.training_data if parent else ()), *(item.title for item in datasets)]
     info = ModelInfo(
         architecture=config.architecture,
-        classes=choose_classes(config.classes, datasets),
+        classes=classes,
         size=config.size,
-        training_data=list(dict.fromkeys(item.title for item in datasets)),
+        training_data=list(dict.fromkeys(history)),
         licence=config.licence,
     )
-    if config.init is None:
+    if parent is None or config.init is None:
         pretrained, on_hub = storage.initial_backbone(config.architecture.backbone)
         return storage.build_network(pretrained, info), info.model_copy(update={"hub_backbone": on_hub})
 
     folder = locate(config.init)
-    parent = read_info(folder)
     before, after = parent.architecture.backbone, config.architecture.backbone
     if (before.kind, before.source) != (after.kind, after.source):
         raise InformerError(
-            f"init: {config.init} has the backbone {before.source}. Drop `init` or the backbone setting."
+            f"init: {config.init} has the backbone {before.source}. Drop the backbone setting, "
+            "or give head_from instead of init."
         )
-    if before.low_rank and (before.low_rank, before.low_rank_blocks) != (after.low_rank, after.low_rank_blocks):
+    other_updates = (before.low_rank, before.low_rank_blocks) != (after.low_rank, after.low_rank_blocks)
+    if before.low_rank and other_updates:
         pretrained, on_hub = storage.load_network(folder, parent).backbone.pretrained, None  # updates merged
     else:
         pretrained = storage.stored_backbone(folder, parent.model_copy(update={"architecture": config.architecture}))
         on_hub = parent.hub_backbone if after.frozen else None
     network = storage.build_network(pretrained, info)
     weights = storage.read_weights(folder / storage.WEIGHTS_FILE)
-    if (before.low_rank, before.low_rank_blocks) != (after.low_rank, after.low_rank_blocks):
+    if other_updates:
         weights = {name: weight for name, weight in weights.items() if not name.startswith("backbone.updates.")}
-    _inherit(storage.own_weights(network), weights, parent, info)
-    history = list(dict.fromkeys([*parent.training_data, *info.training_data]))
-    return network, info.model_copy(update={"hub_backbone": on_hub, "training_data": history})
+    inherit(storage.own_weights(network), weights, parent, info)
+    return network, info.model_copy(update={"hub_backbone": on_hub})
 
 
-def _plain(name: str) -> str:
-    return name.casefold().replace("_", " ")
+def _report_classes(before: Sequence[LabelClass], after: Sequence[LabelClass]) -> None:
+    """Consumers read ids, not names, so say what becomes of each."""
+    old = {plain_name(item.name): item for item in before}
+    new = {plain_name(item.name): item for item in after}
+    shared = [(old[name], item) for name, item in new.items() if name in old]
+    changes = {
+        "kept": [f"{item.name} ({item.id})" for was, item in shared if was.id == item.id],
+        "renumbered": [f"{item.name} ({was.id} to {item.id})" for was, item in shared if was.id != item.id],
+        "new": [f"{item.name} ({item.id})" for name, item in new.items() if name not in old],
+        "dropped": [f"{item.name} ({item.id})" for name, item in old.items() if name not in new],
+    }
+    for change, names in changes.items():
+        if before or names:
+            log.info("Classes %s: %s.", change, ", ".join(names) or "none")
+    road_id = old.get("road", CITYSCAPES["road"]).id
+    for name, item in new.items():
+        if item.id == road_id and name != "road" and ("road" in old or name.strip() == "background"):
+            log.warning(
+                "%s gets the id %d, which is road in %s. A planner that reads ids will take it for free road. "
+                "Renumber the class list, or have the planner read label_info.",
+                item.name,
+                road_id,
+                "the starting model" if "road" in old else "Cityscapes",
+            )
 
 
-def _inherit(weights: dict[str, Tensor], inherited: dict[str, Tensor], parent: ModelInfo, info: ModelInfo) -> None:
+def inherit(weights: dict[str, Tensor], inherited: dict[str, Tensor], parent: ModelInfo, info: ModelInfo) -> None:
     """Copy the parent's weights. Of those with a row for each class, copy the rows of classes that keep their name."""
-    old_rows = {_plain(item.name): row for row, item in enumerate(parent.classes)}
-    rows = {row: old_rows[_plain(item.name)] for row, item in enumerate(info.classes) if _plain(item.name) in old_rows}
-    fresh = [item.name for row, item in enumerate(info.classes) if row not in rows]
-    log.info("%d classes go on from the model; new: %s.", len(rows), ", ".join(fresh) or "none")
+    old_rows = {plain_name(item.name): row for row, item in enumerate(parent.classes)}
+    names = [plain_name(item.name) for item in info.classes]
+    rows = {row: old_rows[name] for row, name in enumerate(names) if name in old_rows}
+    group_rows = {
+        row: old_rows[GROUP_OF[name]]
+        for row, name in enumerate(names)
+        if name not in old_rows and GROUP_OF.get(name) in old_rows
+    }
     per_class = info.architecture.queries == "per_class"
     if per_class != (parent.architecture.queries == "per_class"):
-        raise InformerError(f"init has queries: {parent.architecture.queries}. Drop `init` or the queries setting.")
+        raise InformerError(
+            f"The starting model has queries: {parent.architecture.queries}. Drop it, or the queries setting."
+        )
+    if not per_class:
+        rows[-1] = -1  # "no object"
     for name, weight in weights.items():
         source = inherited.get(name)
         by_class = name.startswith("head.query_decoder.query_" if per_class else "head.query_decoder.class_head.")
         if source is not None and by_class and source.shape[1:] == weight.shape[1:]:
-            for new, old in (rows if per_class else rows | {-1: -1}).items():  # -1 is "no object"
+            for new, old in rows.items():
                 weight[new] = source[old]
+            for new, old in group_rows.items():
+                # A truck starts as a kind of car, with enough of its random start to part from it.
+                weight[new] = 0.9 * source[old] + 0.45 * weight[new]
         elif source is not None and source.shape == weight.shape:
             weight.copy_(source)
         elif source is not None or not name.startswith(_OPTIONAL):
             raise InformerError(
-                f"init does not fit the architecture settings, at {name}. Drop those that change sizes."
+                f"The starting model does not fit the architecture settings, at {name}. Drop those that change sizes."
             )

@@ -30,10 +30,15 @@ def swin_config(**changes):
 
 def write_backbone(folder, kind):
     torch.manual_seed(0)
-    dino = transformers.Dinov2Config(hidden_size=32, num_hidden_layers=4, num_attention_heads=2, image_size=112)
-    (transformers.SwinModel(swin_config()) if kind == "swin" else transformers.Dinov2Model(dino)).save_pretrained(
-        folder
-    )
+    if kind == "swin":
+        backbone = transformers.SwinModel(swin_config())
+    elif kind == "resnet":
+        sizes = {"embedding_size": 16, "hidden_sizes": [16, 16, 32, 32], "depths": [1, 1, 1, 1]}
+        backbone = transformers.ResNetModel(transformers.ResNetConfig(layer_type="basic", **sizes))
+    else:
+        sizes = {"hidden_size": 32, "num_hidden_layers": 4, "num_attention_heads": 2, "image_size": 112}
+        backbone = transformers.Dinov2Model(transformers.Dinov2Config(**sizes))
+    backbone.save_pretrained(folder)
     return folder
 
 

@@ -72,3 +72,13 @@ def test_non_finite_costs_do_not_stop_the_matching():
     prediction.mask_logits.data[0, 0] = torch.nan
     prediction.mask_logits.data[1] = torch.inf
     assert not sum(SetLoss(torch.eye(CLASSES), LossSettings(points=100))([prediction], targets).values()).isfinite()
+
+
+def test_the_per_class_loss_of_a_batch_is_the_mean_of_its_parts():
+    prediction, targets = example(CLASSES)
+    targets[0, 8:] = IGNORE  # The frames differ in their labelled area and in their classes.
+    targets[1, :, :32] = 4
+    loss = PerClassLoss(torch.eye(CLASSES), LossSettings())
+    parts = [loss([Prediction(None, prediction.mask_logits[[frame]])], targets[[frame]]) for frame in (0, 1)]
+    for name, whole in loss([prediction], targets).items():
+        assert whole.item() == pytest.approx((parts[0][name] + parts[1][name]).item() / 2, rel=1e-5)

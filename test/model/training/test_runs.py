@@ -2,6 +2,7 @@ import json
 import shutil
 import socket
 import time
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,18 +12,22 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from informer_model import Segmenter
 from informer_model.core.model_info import read_info
-from informer_model.training import ablation
-from informer_model.training.config import RECIPES, load_config
+from informer_model.training import ablation, card, run
+from informer_model.training.config import RECIPES, Optimization, load_config
 from informer_model.training.loss import SetLoss
+from informer_model.training.optimizer import Optimizer
 from support.commands import informer, python, refused, start
 from support.models import write_backbone, write_recipe
-from support.scenes import scene
+from support.needs import ROOT
+from support.scenes import scene, write_folder_set
+
+TOY = ROOT / "test/released/files/model"
 
 
-def weights(run):
+def weights(out):
     return {
         name: weight
-        for path in sorted((run / "model").rglob("*.safetensors"))
+        for path in sorted((out / "model").rglob("*.safetensors"))
         for name, weight in load_file(path).items()
     }
 
@@ -87,13 +92,13 @@ def test_update_scale_shrinks_the_low_rank_updates_alone(toy_data, tmp_path):
     torch.testing.assert_close(weights(tmp_path / "half"), whole | scaled)
 
 
-def first_moments(run):
+def first_moments(out):
     return {
-        name: value for name, value in load_file(run / "checkpoint.safetensors").items() if name.startswith("exp_avg/")
+        name: value for name, value in load_file(out / "checkpoint.safetensors").items() if name.startswith("exp_avg/")
     }
 
 
-def test_two_processes_get_the_gradient_of_one_that_accumulates(toy_data, tmp_path):
+def test_two_processes_get_the_gradient_of_one_that_takes_the_batch_whole(toy_data, tmp_path):
     recipe = write_recipe(tmp_path, toy_data, queries="per_class")
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
@@ -111,10 +116,7 @@ def test_two_processes_get_the_gradient_of_one_that_accumulates(toy_data, tmp_pa
         env={"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""},
     )
     assert status == 0 and "on 2 x cpu" in output, output
-    assert (
-        informer("train", recipe, *settings, "optimize={accumulate: 4, checkpointing: true}", f"out={tmp_path / 'one'}")
-        == 0
-    )
+    assert informer("train", recipe, *settings, "optimize.checkpointing=true", f"out={tmp_path / 'one'}") == 0
     torch.testing.assert_close(first_moments(tmp_path / "run"), first_moments(tmp_path / "one"), atol=2e-5, rtol=1e-2)
 
 
@@ -134,13 +136,61 @@ def test_a_non_finite_loss_costs_one_step(toy_data, tmp_path, monkeypatch, capsy
     assert all(weight.isfinite().all() for weight in weights(tmp_path / "run").values())
 
 
-def test_fine_tuning_keeps_what_was_learned_about_classes_that_stay(toy_model, toy_data, tmp_path):
+def test_fine_tuning_keeps_what_was_learned_about_classes_that_stay(toy_model, toy_data, tmp_path, capsys):
     data = shutil.copytree(toy_data, tmp_path / "set")
     (data / "classes.txt").write_text("9 puddle\n5 cone\n1 grass\n0 road\n")
     settings = [f"init={toy_model}", f"data=folder:{data}", f"out={tmp_path / 'run'}", "workers=0"]
     assert informer("train", "finetune", *settings, "optimize={steps: 1, batch: 1, learning_rate: 1.0e-9}") == 0
     iou = read_info(tmp_path / "run/model").scores[0]["iou"]
     assert list(iou) == ["puddle", "cone", "grass", "road"] and iou["cone"] > 70
+    printed = capsys.readouterr().err
+    assert "Classes new: puddle (9)." in printed and "Classes dropped: none." in printed and "before" in printed
+
+
+def test_fine_tuning_says_what_becomes_of_each_class(toy_data, tmp_path, capsys):
+    data = shutil.copytree(toy_data, tmp_path / "set")
+    (data / "classes.txt").write_text("0 background\n1 grass\n5 Road\n")
+    settings = [f"init={TOY}", f"data=folder:{data}", f"out={tmp_path / 'run'}", "workers=0", "holdout=0"]
+    assert informer("train", "finetune", *settings, "optimize={steps: 1, batch: 1}") == 0
+    before_training = capsys.readouterr().err.partition("Training")[0]
+    for line in ("kept: grass (1).", "renumbered: Road (0 to 5).", "new: background (0).", "dropped: cone (5)."):
+        assert line in before_training
+    assert "background gets the id 0, which is road" in before_training
+
+
+def test_a_head_works_at_once_on_another_backbone(toy_data, tmp_path):
+    recipe = write_recipe(tmp_path, toy_data, "resnet", queries="per_class", detail_width=8)
+    untrained = "optimize={steps: 1, learning_rate: 1.0e-9}"
+    assert informer("train", recipe, f"head_from={TOY}", untrained, "holdout=0.2") == 0
+    assert read_info(tmp_path / "run/model").scores[0]["miou"] > 75
+
+
+def test_a_run_that_was_killed_while_scoring_is_scored(toy_data, tmp_path, monkeypatch):
+    command = ["train", write_recipe(tmp_path, toy_data, queries="per_class"), "holdout=0.2", "optimize.steps=1"]
+    with monkeypatch.context() as patch, pytest.raises(MemoryError):
+        patch.setattr(card, "measure", mock.Mock(side_effect=MemoryError))
+        run.train(load_config(str(command[1]), command[2:]))
+    trained = weights(tmp_path / "run")
+    assert not read_info(tmp_path / "run/model").scores
+    assert "has finished" in refused(*command, "seed=1")
+    assert informer(*command) == 0 and read_info(tmp_path / "run/model").scores[0]["frames"] == 2
+    torch.testing.assert_close(weights(tmp_path / "run"), trained, atol=0, rtol=0)
+
+
+def test_a_checkpoint_holds_buffers(tmp_path):
+    trained, fresh = torch.nn.BatchNorm1d(3), torch.nn.BatchNorm1d(3)
+    trained(torch.randn(8, 3) + 5)
+    Optimizer(trained, Optimization(), 9, torch.device("cpu")).save(tmp_path / "checkpoint.safetensors", 1)
+    Optimizer(fresh, Optimization(), 9, torch.device("cpu")).restore(tmp_path / "checkpoint.safetensors")
+    assert fresh.running_mean.all()
+    torch.testing.assert_close(fresh.state_dict(), trained.state_dict())
+
+
+def test_settings_without_effect_are_named(toy_data, tmp_path, capsys):
+    backbone = "architecture.backbone={frozen: true, drop_path: 0.1, blocks: [1, 2, 3, 4]}"
+    assert informer("train", write_recipe(tmp_path, toy_data, "swin"), backbone, "optimize.steps=1") == 0
+    printed = capsys.readouterr().err
+    assert "drop_path has no effect on a frozen backbone" in printed and "blocks has no effect on a swin" in printed
 
 
 def test_an_imported_model_is_fine_tuned_with_the_norms_switched_on(imported_model, toy_data, tmp_path):
@@ -165,6 +215,7 @@ def test_an_imported_model_is_fine_tuned_with_the_norms_switched_on(imported_mod
 @pytest.mark.parametrize("name", sorted(path.stem for path in RECIPES.glob("*.yaml")))
 def test_built_in_recipes_are_valid(name):
     needs = {"finetune": ["data=folder:x"], "starter_refine": ["init=starter"]}
+    needs |= {"scratch": ["data=folder:x"], "adapt": ["unlabelled=x"]}
     assert load_config(name, needs.get(name, [])).out.name == name
 
 
@@ -206,6 +257,9 @@ def test_the_papers_recipe_runs_on_its_layout_and_scores_the_targets_that_are_pr
         ("optimize.accumulate=3", "multiple"),
         ("data=folder:/nowhere", "does not exist"),
         ("classes=[road, lava]", "lava"),
+        ("architecture.width=3200000", "architecture.width"),
+        ("architecture.query_layers=1000000", "architecture.query_layers"),
+        ("architecture.backbone={kind: resnet, frozen: true, low_rank: 2}", "a resnet has none"),
     ],
 )
 def test_a_bad_setting_is_named_before_anything_is_written(toy_data, tmp_path, override, cause):
@@ -213,16 +267,16 @@ def test_a_bad_setting_is_named_before_anything_is_written(toy_data, tmp_path, o
     assert not (tmp_path / "run").exists()
 
 
-def test_the_ablation_runs_every_row_and_resumes(toy_data, tmp_path, capsys):
-    recipe = write_recipe(tmp_path, toy_data, "swin", queries="per_class")
+def test_the_ablation_runs_every_row_and_resumes(tmp_path, capsys):
+    recipe = write_recipe(tmp_path, write_folder_set(tmp_path / "set", 2), "resnet", queries="per_class")
     command = [
         "ablation",
         "--config",
         recipe,
         "--seeds",
         2,
-        "architecture.backbone.frozen=true",
-        f"score.data=folder:{toy_data}",
+        "optimize.steps=2",
+        f"score.data=folder:{tmp_path / 'set'}",
     ]
     assert informer(*command) == 0
     table = capsys.readouterr().out
@@ -233,10 +287,13 @@ def test_the_ablation_runs_every_row_and_resumes(toy_data, tmp_path, capsys):
     # A study from a release that lacked these settings.
     stored = json.loads((tmp_path / "run/ablation.json").read_text())
     settings = stored["settings"]
+    del stored["method"], settings["teaching"], settings["augment"]["unlit"]
     del settings["update_scale"], settings["optimize"]["feature_dropout"], settings["optimize"]["average_share"]
     (tmp_path / "run/ablation.json").write_text(json.dumps(stored))
     assert informer(*command) == 0 and capsys.readouterr() == (table, "")
     assert "with these settings" in refused(*command, "optimize.average_share=0.5")
+    assert "(score.groups)" in refused(*command, "score.groups=true")
+    assert informer(*command, "optimize.accumulate=2") == 0
 
 
 def test_epochs_replace_the_steps_of_a_recipe():
