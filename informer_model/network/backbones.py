@@ -136,7 +136,7 @@ class ResNet(Backbone):
         super().__init__(pretrained, [], settings)
         self.channels = list(pretrained.config.hidden_sizes)
 
-    def train(self, mode: bool = True) -> Backbone:
+    def train(self, mode: bool = True) -> ResNet:
         super().train(mode)
         # Batch norms keep ImageNet's statistics, as in Mask2Former: those of two crops would be noise.
         self.pretrained.eval()
