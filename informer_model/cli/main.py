@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from informer_model.cli import deployment, evaluation, inference, training
+from informer_model.cli import deployment, evaluation, inference, own_data, training
 from informer_model.core.reporting import log_to_stderr, one_line_errors
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(inference.segment)
+app.command()(own_data.select)
 app.command()(evaluation.evaluate)
 app.command()(training.train)
 app.command()(training.import_model)

@@ -66,7 +66,7 @@ def _content_lines(text: str, origin: str) -> list[Line]:
         line = re.sub("[\ufeff\u200b\x1a]", "", written).translate(str.maketrans("“”\u00a0", '"" ')).strip(" ")
         if len(line) > _MAX_LINE or "\0" in line:
             raise InformerError(f"{where} is over {_MAX_LINE} characters, or is no UTF-8 text. {_HOW}.")
-        comment = re.match(rf"[\s\"]*(//|sep=.$|#(?![0-9a-fA-F]{{6}}{_GAP}|[,;\t]))", line)
+        comment = re.match(rf"[\s\"]*(//|sep=.$|#(?![0-9a-fA-F]{{6}}{_GAP}|[,;\t]|[A-Z/0]+[!?][,;\t]|N/A))", line)
         if re.search(r"[^\s,;:|\"=_-]", line) and not comment:
             lines.append(Line(where, re.sub(r"^\s*[-*•] +| +(#|//) .*", "", line)))
     return lines

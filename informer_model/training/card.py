@@ -87,13 +87,6 @@ def finish(
     return info
 
 
-def score(folder: Path, targets: Sequence[Dataset], settings: Scoring) -> list[dict[str, Any]]:
-    scores = list(map(_entry, _measure(folder.name, folder, targets, settings)))
-    if scores:
-        log.info("\n%s", score_table(scores))
-    return scores
-
-
 def _entry(measurement: Measurement, baseline: Measurement | None = None) -> dict[str, Any]:
     return measurement.entry(baseline) | {"data": measurement.dataset.title}
 
@@ -104,7 +97,7 @@ def _measure(name: str, model: Path | str, targets: Sequence[Dataset], settings:
     measurements = []
     for dataset in targets:
         try:
-            segmenter = segmenter or Segmenter.load(model, "torch", settings.size, "fp32")
+            segmenter = segmenter or Segmenter.load(model, settings.backend, settings.size, settings.precision)
             measurements.append(measure(name, segmenter, dataset, settings.groups))
         except InformerError as error:
             log.warning("Not scored (%s): %s", name, error)

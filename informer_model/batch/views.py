@@ -1,0 +1,34 @@
+"""Whether a camera sees what it saw before, as when the vehicle stands, whatever its exposure and noise do."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from informer_model.core.pixels import Pixels
+
+Sketch = NDArray[np.float16]
+_SIZE = (64, 36)
+_MIN_CONTRAST = 8  # grey levels: a darker frame's noise is not stretched into detail
+_MIN_DETAIL = 0.08  # of the frame's contrast
+_MAX_CHANGED_SHARE = 0.2  # so that someone may cross before a standing vehicle
+
+
+def sketch(image: Pixels) -> Sketch:
+    """The frame's detail, at a size that a shaking camera does not disturb."""
+    grey = cv2.resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), _SIZE, interpolation=cv2.INTER_AREA).astype(np.float32)
+    detail = grey - cv2.GaussianBlur(grey, (0, 0), 2)
+    return (detail / max(float(grey.std()), _MIN_CONTRAST)).astype(np.float16)
+
+
+def changed_share(first: Sketch, second: Sketch) -> float:
+    """Of the places with detail. Sky and bare road look the same however far the vehicle goes."""
+    before, after = first.astype(np.float32), second.astype(np.float32)
+    detail = np.maximum(np.abs(before), np.abs(after))
+    changed = (np.abs(before - after) > detail / 2)[detail > _MIN_DETAIL]
+    return float(changed.mean()) if changed.size else 0.0
+
+
+def same_view(first: Sketch, second: Sketch) -> bool:
+    return changed_share(first, second) < _MAX_CHANGED_SHARE

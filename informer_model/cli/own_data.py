@@ -1,0 +1,50 @@
+"""Commands that prepare a team's own logs."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from informer_model.cli.settings import Backend, Model, Precision, Size
+from informer_model.core.files import refuse_existing
+from informer_model.media.bit_depth import MAX_BIT_DEPTH, MIN_BIT_DEPTH
+from informer_model.runtime.segmenter import Segmenter
+
+BitDepth = Annotated[
+    int | None, Option(min=MIN_BIT_DEPTH, max=MAX_BIT_DEPTH, help="The bits in use, where pixels are stored in more.")
+]
+
+
+def select(
+    logs: Annotated[list[Path], Argument(help="Images, videos, bags, or folders of them.")],
+    out: Annotated[Path, Option(help="A new folder for images/, frames.csv and cvat.zip.")],
+    count: Annotated[int, Option(min=1, max=5000, help="How many frames to pick.")] = 200,
+    classes: Annotated[Path | None, Option(help="Your own class list, for cvat.zip. By default the model's.")] = None,
+    exclude: Annotated[
+        list[Path] | None, Option(help="What was labelled before: an earlier --out, or a folder or zip. Repeatable.")
+    ] = None,
+    topic: Annotated[list[str] | None, Option(help="A bag's camera topic; repeat it for more. By default all.")] = None,
+    every: Annotated[int, Option(min=1, help="Look at every N-th frame.", metavar="N")] = 1,
+    bit_depth: BitDepth = None,
+    model: Model = "starter",
+    backend: Backend = "auto",
+    precision: Precision = "auto",
+    size: Size = None,
+) -> None:
+    """Pick the frames most worth labelling, with the model's labels to correct in CVAT."""
+    from informer_model.batch.selection.folder import write_selection
+    from informer_model.batch.selection.labelled import labelled_images, without_masks
+    from informer_model.batch.selection.survey import survey, tracked_frames
+    from informer_model.data.class_list import read_class_list
+    from informer_model.media.logs import find_logs
+
+    # There is no --overwrite, since corrected labels are kept in that folder.
+    refuse_existing(out, "Choose another --out, and pass this one as --exclude to get other frames")
+    team_classes = read_class_list(classes)[0] if classes else None
+    labelled = [image for path in exclude or () for image in labelled_images(path)]
+    found = without_masks(log for path in logs for log in find_logs(path, without=exclude or ()))
+    out.absolute().parent.mkdir(parents=True, exist_ok=True)  # Fail now, not after hours.
+    segmenter = Segmenter.load(model, backend, size, precision)
+    picks = survey(tracked_frames(found, topic or (), every, bit_depth), segmenter, count, labelled)
+    write_selection(out, picks, segmenter, team_classes or segmenter.classes, bit_depth)
+    print(f"{len(picks)} frames are in {out}. Correct {out / 'cvat.zip'} in CVAT, and put the export beside it.")
