@@ -23,7 +23,7 @@ from informer_model.core.files import write_text
 from informer_model.core.sizes import format_size
 from informer_model.media.bags.cameras import find_cameras
 from informer_model.media.bags.reader import open_bag
-from informer_model.media.bags.search import BAG_SUFFIXES, stored_bytes
+from informer_model.media.bags.search import stored_bytes, without_suffixes
 from informer_model.media.bags.writer import BagWriter
 from informer_model.runtime.segmenter import Segmenter
 
@@ -66,7 +66,7 @@ def segment_bags(
 
 def _output_names(paths: Sequence[Path], root: Path) -> dict[Path, Path]:
     """Without the suffix, since tools take a folder called *.bag for ROS 1. Namesakes keep it, as in drive_mcap."""
-    bare = {path: path.with_suffix("") if path.suffix.lower() in BAG_SUFFIXES else path for path in paths}
+    bare = {path: path.with_name(without_suffixes(path.name)) for path in paths}
     uses = Counter(bare.values())
     return {
         path: (name if uses[name] == 1 else path.with_name(path.name.replace(".", "_"))).relative_to(root)

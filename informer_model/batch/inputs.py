@@ -10,8 +10,8 @@ from informer_model.batch.bags import segment_bags
 from informer_model.batch.options import Options, Outcome
 from informer_model.batch.pictures import DEFAULT_OUTPUTS, segment_images, segment_video
 from informer_model.core.errors import InformerError
-from informer_model.media.bags.search import find_bags
 from informer_model.media.images import IMAGE_SUFFIXES, list_images
+from informer_model.media.logs import search
 from informer_model.runtime.segmenter import Segmenter
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ def segment(path: Path, out: Path, load: Callable[[], Segmenter], options: Optio
     if out.is_file():
         raise InformerError(f"--out {out} is a file. Give a folder.")
     path = path if path.name not in ("", "..") else path.resolve()
-    if bags := find_bags(path, without=out.resolve()):
+    if bags := [item.path for item in search(path, [out]).logs if item.kind == "bag"]:
         if bags != [path] and out.resolve() == path.resolve():
             raise InformerError(f"A rerun would take results in {out} for input. Choose another --out.")
         return segment_bags(bags, path.parent if bags == [path] else path, out, load, options)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import shutil
 import uuid
 from collections.abc import Callable, Iterator
@@ -12,7 +13,7 @@ from typing import NamedTuple
 
 from informer_model.core.errors import InformerError
 
-MAX_NAME_BYTES = 255
+_MAX_NAME_BYTES = 255
 
 
 @contextmanager
@@ -34,6 +35,14 @@ def atomic(path: Path) -> Iterator[Path]:
             shutil.rmtree(draft)
         else:
             draft.unlink(missing_ok=True)
+
+
+def fitting_name(prefix: str, stem: str, suffix: str) -> str:
+    """The three joined. Where that is too long for a file's name, a hash of the stem replaces its end."""
+    encoded, room = os.fsencode(stem), _MAX_NAME_BYTES - len(os.fsencode(prefix + suffix))
+    if len(encoded) > room:
+        stem = f"{encoded[: room - 9].decode(errors='ignore')}-{hashlib.sha256(encoded).hexdigest()[:8]}"
+    return prefix + stem + suffix
 
 
 def write_text(path: Path, text: str) -> None:

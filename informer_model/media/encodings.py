@@ -126,7 +126,7 @@ def _decode_compressed(message: Any, format: str, bit_depth: int | None, listene
             f"{codec} video is read from bags alone; decode a live stream with image_transport republish"
         )
     try:
-        stored = decode_pixels(io.BytesIO(message.data), ["JPEG", "PNG", "TIFF"])
+        stored = decode_pixels(io.BytesIO(message.data), ["JPEG", "PNG", "TIFF", "WEBP"])
     except InformerError as error:
         raise InformerError(
             f"its {format[:40]!r} data are unusable: {str(error).partition(': ')[2].rstrip('.')}"

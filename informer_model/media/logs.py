@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from informer_model.core.errors import InformerError
 from informer_model.core.files import Entry, walk
 from informer_model.core.pixels import Pixels
-from informer_model.media.bags.search import is_bag
+from informer_model.media.bags.search import is_bag, is_journal, other_files
 from informer_model.media.bit_depth import DepthNotice
 from informer_model.media.images import IMAGE_SUFFIXES, read_rgb
 
@@ -54,22 +54,23 @@ def search(path: Path, without: Collection[Path] = ()) -> Search:
         raise InformerError(f"{path} does not exist. Give an image, a video, a bag or a folder.")
     if path.name in ("", ".."):
         path = path.resolve()
+    left_out = {item.resolve() for item in without}
     if is_bag(path):
-        return Search([Log("bag", path, path.name)], [])
+        return Search([Log("bag", path, path.name)], _beside_bag(path, left_out))
     if not path.is_dir():
         if path.suffix.lower() in IMAGE_SUFFIXES:
             return Search([Log("images", path, path.name, (path,))], [])
         return Search([Log("video", path, path.name)], [])
-    left_out = {item.resolve() for item in without}
     logs, skipped, images = [], [], defaultdict(list)
     for entry in walk(path, lambda folder: folder.resolve() in left_out or is_bag(folder)):
         found, suffix = entry.path, entry.path.suffix.lower()
         if entry.obstacle:
             skipped.append(entry)
-        elif found.resolve() in left_out:
+        elif found.resolve() in left_out or is_journal(found):
             continue
         elif is_bag(found):
             logs.append(Log("bag", found, str(found.relative_to(path))))
+            skipped += _beside_bag(found, left_out)
         elif suffix in VIDEO_SUFFIXES:
             logs.append(Log("video", found, str(found.relative_to(path))))
         elif suffix in IMAGE_SUFFIXES:
@@ -79,6 +80,12 @@ def search(path: Path, without: Collection[Path] = ()) -> Search:
     for folder, files in images.items():
         logs.append(Log("images", folder, path.name if folder == path else str(folder.relative_to(path)), tuple(files)))
     return Search(sorted(logs, key=lambda log: log.path), skipped)
+
+
+def _beside_bag(bag: Path, left_out: Collection[Path]) -> list[Entry]:
+    others = other_files(bag) if bag.is_dir() else []
+    why = "it lies in a bag's folder without being part of the bag"
+    return [Entry(path, why) for path in others if path.absolute() not in left_out]
 
 
 def report_skipped(skipped: Sequence[Entry]) -> None:

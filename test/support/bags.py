@@ -1,5 +1,6 @@
 """Real bags, written for a test, and a reader that shares no code with our writer."""
 
+import importlib
 import struct
 from collections import defaultdict
 from fractions import Fraction
@@ -7,13 +8,29 @@ from fractions import Fraction
 import av
 import numpy as np
 from mcap.reader import make_reader
-from rosbags import rosbag2
+from mcap.writer import Writer as McapWriter
+from rosbags import interfaces as ros
+from rosbags import rosbag1, rosbag2
+from rosbags.typesys import Stores, get_typestore
 
 from informer_model.media.bags import types
 from informer_model.media.encodings import encode_jpeg, raw_fields
+from support.needs import need_module
 
 SECOND = 10**9
 CAMERA = "/camera/image_raw"
+NEVER = ros.QosTime(0, 0)
+LATCHED = ros.Qos(
+    ros.QosHistory.KEEP_LAST,
+    1,
+    ros.QosReliability.RELIABLE,
+    ros.QosDurability.TRANSIENT_LOCAL,
+    NEVER,
+    NEVER,
+    ros.QosLiveliness.AUTOMATIC,
+    NEVER,
+    avoid_ros_namespace_conventions=False,
+)
 
 
 def header(number):
@@ -76,7 +93,7 @@ def camera_info(number):
     )
 
 
-def write_bag(path, messages, storage="mcap", compression=None):
+def write_bag(path, messages, storage="mcap", compression=None, latched=()):
     """`messages` are (topic, number, message)."""
     writer = rosbag2.Writer(path, version=8, storage_plugin=rosbag2.StoragePlugin[storage.upper()])
     if compression:
@@ -85,8 +102,52 @@ def write_bag(path, messages, storage="mcap", compression=None):
     with writer:
         for topic, number, message in messages:
             if topic not in connections:
-                connections[topic] = writer.add_connection(topic, message.__msgtype__, typestore=store)
+                qos = [LATCHED] if topic in latched else []
+                connections[topic] = writer.add_connection(
+                    topic, message.__msgtype__, typestore=store, offered_qos_profiles=qos
+                )
             writer.write(connections[topic], log_time(number), store.serialize_cdr(message, message.__msgtype__))
+    return path
+
+
+def write_ros1_bag(path, messages, compression=None, trailer=b""):
+    """In small chunks. `trailer` follows each message's last field."""
+    writer, connections, store = rosbag1.Writer(path), {}, types.typestore()
+    writer.chunk_threshold = 4000
+    if compression:
+        writer.set_compression(writer.CompressionFormat[compression.upper()])
+    with writer:
+        for topic, number, message in messages:
+            kind = message.__msgtype__
+            if topic not in connections:
+                connections[topic] = writer.add_connection(topic, kind, typestore=get_typestore(Stores.ROS1_NOETIC))
+            data = bytes(store.cdr_to_ros1(store.serialize_cdr(message, kind), kind))
+            writer.write(connections[topic], log_time(number), data + trailer)
+    return path
+
+
+def write_protobuf_mcap(path, messages):
+    """`messages` are (topic, number, the name of one of Foxglove's schemas, its fields)."""
+    need_module("foxglove_schemas_protobuf")
+    from google.protobuf.descriptor_pb2 import FileDescriptorSet
+
+    def describe(file, found):
+        for dependency in file.dependencies:
+            describe(dependency, found)
+        file.CopyToProto(found.file.add())
+        return found
+
+    with path.open("wb") as file:
+        writer, channels = McapWriter(file), {}
+        writer.start()
+        for topic, number, name, fields in messages:
+            message = getattr(importlib.import_module(f"foxglove_schemas_protobuf.{name}_pb2"), name)(**fields)
+            if (topic, name) not in channels:
+                definition = describe(message.DESCRIPTOR.file, FileDescriptorSet()).SerializeToString()
+                schema = writer.register_schema(message.DESCRIPTOR.full_name, "protobuf", definition)
+                channels[topic, name] = writer.register_channel(topic, "protobuf", schema)
+            writer.add_message(channels[topic, name], log_time(number), message.SerializeToString(), log_time(number))
+        writer.finish()
     return path
 
 

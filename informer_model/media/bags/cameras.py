@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
@@ -23,6 +24,7 @@ log = logging.getLogger(__name__)
 _REORDER_WINDOW = 64
 # Recorders start and stop their topics a few frames apart.
 _SAME_LENGTH = 0.9
+_PICTURE_TYPE = re.compile(r"(Image|Video|theora_image_transport/msg/Packet)$")
 
 
 class BagFrame(NamedTuple):
@@ -54,9 +56,16 @@ def _other_content(bag: Bag, topic: str) -> str | None:
 def find_cameras(bag: Bag, wanted: Sequence[str] = ()) -> list[str]:
     """One topic for each colour or mono camera, or else the `wanted` ones after a check."""
     images = {name: topic for name, topic in bag.topics.items() if topic.type in types.CAMERA_TYPES and topic.messages}
+    for name, topic in bag.topics.items():
+        if name not in images and topic.messages and _PICTURE_TYPE.search(topic.type) and not wanted:
+            log.warning(
+                "%s: skipping %s, since %s as %s is not read.", bag.path, name, topic.type, topic.channel.encoding
+            )
     if not images:
         held = ", ".join(sorted(bag.topics)[:10]) or "no topics"
-        raise InformerError(f"The bag {bag.path} has no images: it holds {held}. Record a camera topic.")
+        raise InformerError(
+            f"The bag {bag.path} has no images: it holds {held}. {bag.damage or 'Record a camera topic.'}"
+        )
     by_path = {f"/{name.strip('/')}": name for name in images}  # ROS 1 bags may hold relative names.
     for name in wanted:
         if f"/{name.strip('/')}" not in by_path:

@@ -1,164 +1,175 @@
-"""Any bag as one stream of messages: through `rosbags`, or record by record where an MCAP file lacks its end."""
+"""Any bag as one stream of messages. Its files say what it holds; its metadata only show what is missing."""
 
 from __future__ import annotations
 
 import errno
+import logging
 import tempfile
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from shlex import quote
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import yaml
-from mcap import records
-from mcap.reader import make_reader
-from mcap.stream_reader import StreamReader
-from rosbags import rosbag1, rosbag2
+import zstandard
 
 from informer_model.core.errors import InformerError, reason
-from informer_model.media.bags.search import split_files
-from informer_model.media.bags.types import canonical, typestore
+from informer_model.media.bags import mcap_file, ros1_file, sqlite_file, types
+from informer_model.media.bags.records import ZSTD_MAGIC, Channel, Record, StorageFile
+from informer_model.media.bags.search import Metadata, read_metadata, storage_files
+
+__all__ = ["Bag", "Record", "Topic", "open_bag"]
+log = logging.getLogger(__name__)
+_PACKED_BLOCK_BYTES = 1 << 14  # which zstd can unpack to 512 MB at most
 
 
 class Topic(NamedTuple):
     type: str
     messages: int
-
-
-class Record(NamedTuple):
-    topic: str
-    type: str
-    log_time: int
-    data: bytes
-    ros1: bool
-
-    def cdr(self) -> bytes:
-        """In ROS 2's serialization."""
-        try:
-            return bytes(typestore().ros1_to_cdr(self.data, self.type)) if self.ros1 else self.data
-        except Exception as error:  # The generated converters raise many types on bad data.
-            raise InformerError(f"a message on {self.topic} is no {self.type} ({reason(error)})") from None
-
-    def message(self) -> Any:
-        data = self.cdr()
-        try:
-            return typestore().deserialize_cdr(data, self.type)
-        except Exception as error:
-            raise InformerError(f"a message on {self.topic} is no {self.type} ({reason(error)})") from None
-
-
-def _damaged(path: Path, error: BaseException) -> InformerError:
-    if isinstance(error, PermissionError):
-        return InformerError(f"Cannot read {path} ({reason(error)}). Check its permissions.")
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return InformerError(
-            f"Unpacking {path} needs more room in {tempfile.gettempdir()}. Set TMPDIR to a larger disk."
-        )
-    name = quote(str(path))
-    if path.is_dir():
-        repair = f"ros2 bag reindex {name}"
-    elif path.suffix.lower() == ".mcap":
-        repair = f"mcap recover {name} -o recovered.mcap"
-    elif path.suffix.lower() == ".db3":
-        repair = f"sqlite3 {name} .recover | sqlite3 recovered.db3"
-    else:
-        repair = f"rosbag reindex {name}"
-    return InformerError(f"The bag {path} is damaged ({reason(error)}). Try to repair a copy with `{repair}`.")
+    channel: Channel
 
 
 class Bag:
-    """A bag that `rosbags` can open."""
-
-    damage: str | None = None
-
-    def __init__(self, path: Path, reader: Any) -> None:
-        self.path, self._reader = path, reader
+    def __init__(self, path: Path, files: dict[Path, StorageFile], metadata: Metadata | None) -> None:
+        self.path, self._files = path, files
+        self._listed = metadata.counts if metadata else Counter()
+        self._shortfall: str | None = None
+        counts: Counter[Channel] = Counter()
+        for file in files.values():
+            counts.update(file.counts)
         self.topics: dict[str, Topic] = {}
-        for connection in reader.connections:
-            known = self.topics.get(connection.topic, Topic(canonical(connection.msgtype), 0))
-            self.topics[connection.topic] = known._replace(messages=known.messages + connection.msgcount)
+        for channel, count in counts.most_common():
+            if metadata and not channel.qos:
+                channel = channel._replace(qos=metadata.qos.get(channel.topic, ""))
+            known = self.topics.get(channel.topic, Topic(channel.type, 0, channel))
+            self.topics[channel.topic] = known._replace(messages=known.messages + count)
+        # With as many messages in all, a topic that only the metadata name was merely renamed there.
+        if metadata and counts.total() < self._listed.total():
+            needed = (*types.CAMERA_TYPES, types.CAMERA_INFO, types.TRANSFORMS)
+            absent = [name for name, type in metadata.types.items() if type in needed and name not in self.topics]
+            self._compare(absent, Counter())
+
+    @property
+    def damage(self) -> str | None:
+        """Why messages are lost, if any are. Some damage shows only once `records` has ended."""
+        for path, file in self._files.items():
+            if not path.exists():
+                return f"{path} is missing. Only what is readable is used."
+            if file.damage:
+                return f"{path} is cut off or damaged ({file.damage}). Only what is readable is used."
+        return self._shortfall
 
     def records(self, topics: Collection[str]) -> Iterator[Record]:
-        connections = [connection for connection in self._reader.connections if connection.topic in topics]
-        ros1 = isinstance(self._reader, rosbag1.Reader)
-        try:
-            for connection, log_time, data in self._reader.messages(connections) if connections else ():
-                yield Record(connection.topic, canonical(connection.msgtype), log_time, bytes(data), ros1)
-        except Exception as error:  # From sqlite, zstd, lz4 and the readers themselves.
-            raise _damaged(self.path, error) from None
-
-
-class ScannedBag(Bag):
-    """MCAP files read from their start, as far as they go."""
-
-    def __init__(self, path: Path, files: list[Path]) -> None:
-        self.path, self._files = path, files
-        counts = Counter((record.topic, record.type) for record in self.records(None))
-        self.topics = {topic: Topic(kind, count) for (topic, kind), count in counts.items()}
-
-    def records(self, topics: Collection[str] | None) -> Iterator[Record]:
-        for file in self._files:
+        """File by file, and within a file by log time if it has an index."""
+        topics, read = set(topics), Counter[str]()
+        for path, file in self._files.items():
             try:
-                yield from (record for record in scan_mcap(file) if topics is None or record.topic in topics)
-            except Exception:  # Any failure marks the end of what is readable.
-                state = "cut off or damaged" if file.exists() else "missing"
-                self.damage = f"{file} is {state}. Only what is readable is used."
+                for record in file.records(topics) if file.counts else ():
+                    read[record.topic] += 1
+                    yield record
+            except OSError as error:
+                raise _unreadable(path, error) from None
+        self._compare(topics, read)
+
+    def _compare(self, topics: Collection[str], read: Counter[str]) -> None:
+        for name in sorted(topics):
+            expected = max(self._listed[name], self.topics[name].messages if name in self.topics else 0)
+            if read[name] < expected and not self._shortfall:
+                self._shortfall = f"{self.path} lists {expected} messages on {name}, and {read[name]} are readable."
 
 
-def scan_mcap(path: Path) -> Iterator[Record]:
-    schemas: dict[int, str] = {}
-    channels: dict[int, records.Channel] = {}
+def _unreadable(path: Path, error: OSError) -> InformerError:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return InformerError(
+            f"Unpacking {path} needs more room in {tempfile.gettempdir()}. Set TMPDIR to a larger disk."
+        )
+    return InformerError(f"Cannot read {path} ({reason(error)}). Check its permissions and its disk.")
+
+
+def _damaged(path: Path, cause: str) -> InformerError:
+    name = quote(str(path))
+    if path.is_dir():
+        repair = f"ros2 bag reindex {name}"
+    elif ".mcap" in path.name.lower():
+        repair = f"mcap recover {name} -o recovered.mcap"
+    elif ".db3" in path.name.lower():
+        repair = f"sqlite3 {name} .recover | sqlite3 recovered.db3"
+    else:
+        repair = f"rosbag reindex {name}"
+    return InformerError(f"The bag {path} is damaged ({cause}). Try to repair a copy with `{repair}`.")
+
+
+def _unpack(path: Path, target: Path) -> str | None:
+    """As far as it goes. Returns what is wrong with the file, if anything is."""
+    decompressor = zstandard.ZstdDecompressor().decompressobj()
+    with path.open("rb") as packed, target.open("wb") as unpacked:
+        try:
+            while block := packed.read(_PACKED_BLOCK_BYTES):
+                while block:
+                    if decompressor.eof:  # Parallel compressors write several frames.
+                        decompressor = zstandard.ZstdDecompressor().decompressobj()
+                    unpacked.write(decompressor.decompress(block))
+                    block = decompressor.unused_data
+        except zstandard.ZstdError as error:
+            return reason(error)
+    return None if decompressor.eof else "it ends too early"
+
+
+def _first_bytes(path: Path) -> bytes:
     with path.open("rb") as file:
-        for item in StreamReader(file, validate_crcs=True, record_size_limit=max(path.stat().st_size, 1)).records:
-            if isinstance(item, records.Schema):
-                schemas[item.id] = canonical(item.name)
-            elif isinstance(item, records.Channel):
-                channels[item.id] = item
-            elif isinstance(item, records.Message):
-                channel = channels[item.channel_id]
-                if channel.message_encoding in ("cdr", "ros1"):
-                    ros1 = channel.message_encoding == "ros1"
-                    yield Record(channel.topic, schemas.get(channel.schema_id, ""), item.log_time, item.data, ros1)
+        return file.read(16)
 
 
-def _mcap_files(path: Path) -> list[Path]:
-    """In order, including any that the metadata or a gap in the numbers shows to be missing."""
-    if not path.is_dir():
-        return [path] if path.suffix.lower() == ".mcap" else []
-    try:
-        listed = yaml.safe_load((path / "metadata.yaml").read_bytes())["rosbag2_bagfile_information"]
-        files = [path / Path(name).name for name in listed["relative_file_paths"]]
-    except (OSError, yaml.YAMLError, KeyError, TypeError):
-        files = split_files(path) or sorted(path.glob("*.mcap"), key=lambda file: (len(file.name), file.name))
-    return [file for file in files if file.suffix == ".mcap"]
+def _open_file(path: Path, stack: ExitStack) -> StorageFile:
+    """By its content, since names and metadata may be wrong about the format."""
+    file, start, damage = StorageFile(path), b"", None
+    if path.is_file():
+        start = _first_bytes(path)
+    if start.startswith(ZSTD_MAGIC):
+        unpacked = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "unpacked"
+        damage = _unpack(path, unpacked)
+        path, start = unpacked, _first_bytes(unpacked)
+    if start.startswith(mcap_file.MAGIC):
+        file = mcap_file.McapFile(path)
+    elif start.startswith(ros1_file.MAGIC):
+        file = ros1_file.Ros1File(path)
+    elif start.startswith(sqlite_file.MAGIC):
+        file = sqlite_file.SqliteFile(path, stack)
+    else:
+        file.damage = "it is no MCAP, SQLite or ROS 1 file" if start else "it is empty or missing"
+    stack.callback(file.close)
+    file.damage = damage or file.damage
+    return file
 
 
-def _indexed(file: Path) -> bool:
-    """Without an index, as under the recorder's `fastwrite` preset, rosbags refuses a file or finds no messages."""
-    with file.open("rb") as stream:
-        summary = make_reader(stream).get_summary()
-    return bool(
-        summary and summary.chunk_indexes and any(chunk.message_index_offsets for chunk in summary.chunk_indexes)
-    )
+def _parts(path: Path) -> tuple[list[Path], Metadata | None]:
+    if path.is_dir():
+        metadata = read_metadata(path)
+        if metadata is None:
+            log.warning(
+                "%s has no usable metadata.yaml, so nothing shows whether its first or last files are missing.", path
+            )
+        return storage_files(path, metadata), metadata
+    metadata = read_metadata(path.parent)
+    if metadata and path.name in metadata.files and len(metadata.files) > 1:
+        log.info("%s is one of a bag's %d files. Give its folder to read them all.", path, len(metadata.files))
+    return [path], metadata if metadata and metadata.files == [path.name] else None
 
 
 @contextmanager
 def open_bag(path: Path) -> Iterator[Bag]:
     if not path.exists():
         raise InformerError(f"The bag {path} does not exist. Check the path.")
-    files = _mcap_files(path)
     with ExitStack() as stack:
-        bag: Bag
         try:
-            # By kind of file, not by name alone: a ROS 2 folder may be called *.bag.
-            ros1 = path.is_file() and path.suffix.lower() in (".bag", ".active")
-            reader: Any = stack.enter_context(rosbag1.Reader(path) if ros1 else rosbag2.Reader(path))
-            readable = not files or reader.compression_mode == "message" or all(map(_indexed, files))
-            bag = Bag(path, reader) if readable else ScannedBag(path, files)
-        except Exception as error:  # From sqlite, zstd, YAML and the readers themselves.
-            bag = ScannedBag(path, files)
-            if not bag.topics:
-                raise _damaged(path, error) from None
+            parts, metadata = _parts(path)
+            files = {part: _open_file(part, stack) for part in parts}
+        except OSError as error:
+            raise _unreadable(path, error) from None
+        if not files:
+            raise InformerError(f"The bag {path} has no .mcap or .db3 file. Copy its whole folder.")
+        bag = Bag(path, files, metadata)
+        if not bag.topics and bag.damage:
+            raise _damaged(path, next((file.damage for file in files.values() if file.damage), "it has no messages"))
         yield bag

@@ -1,47 +1,114 @@
-"""Tell bags from other files, and find them in a folder."""
+"""Tell bags from other files, and find the files that one bag consists of."""
 
 from __future__ import annotations
 
-import logging
 import re
-from pathlib import Path
+from collections import Counter
+from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
 
-BAG_SUFFIXES = (".bag", ".mcap", ".db3", ".active")
+import yaml
+
+from informer_model.core.files import fitting_name
+
+METADATA_FILE = "metadata.yaml"
+_STORAGE = re.compile(r"(?P<stem>.+?)(?P<kind>\.(?:bag|mcap|db3|active))(?P<packed>\.zstd?)?", re.I | re.DOTALL)
+_NUMBERED = re.compile(r"(?P<series>.+)_(?P<number>\d{1,9})", re.DOTALL)
+_JOURNAL = re.compile(r".+\.db3-(wal|shm|journal)", re.DOTALL)
 
 
-def split_files(folder: Path) -> list[Path]:
-    """The files that the recorder names after their folder, in order. Its metadata comes only at a clean end."""
-    pattern = re.compile(rf"{re.escape(folder.resolve().name)}_(\d+)\.(mcap|db3)")
-    numbered = {int(match[1]): path for path in folder.iterdir() if (match := pattern.fullmatch(path.name))}
-    for number, path in list(numbered.items()):
-        if number < max(numbered):  # Name the first file of any gap, so that its absence is noticed.
-            numbered.setdefault(number + 1, path.with_stem(f"{folder.resolve().name}_{number + 1}"))
-    return [numbered[number] for number in sorted(numbered)]
+class Metadata(NamedTuple):
+    """What a folder's metadata.yaml claims. People edit it, and recorders leave it stale, so the storage decides."""
+
+    files: list[str]
+    counts: Counter[str]
+    types: dict[str, str]
+    qos: dict[str, str]
+
+
+def read_metadata(folder: Path) -> Metadata | None:
+    """None if there is none that can be used."""
+    try:
+        stated = yaml.safe_load((folder / METADATA_FILE).read_bytes())["rosbag2_bagfile_information"]
+        metadata = Metadata([PureWindowsPath(name).name for name in stated["relative_file_paths"]], Counter(), {}, {})
+        for entry in stated.get("topics_with_message_count") or ():
+            topic = entry["topic_metadata"]
+            metadata.counts[topic["name"]] += int(entry["message_count"])
+            metadata.types[topic["name"]] = str(topic["type"])
+            if qos := topic.get("offered_qos_profiles"):
+                metadata.qos[topic["name"]] = qos if isinstance(qos, str) else yaml.safe_dump(qos)
+    except (OSError, yaml.YAMLError, LookupError, TypeError, ValueError, AttributeError, RecursionError):
+        return None
+    return metadata
+
+
+def without_suffixes(name: str) -> str:
+    """drive.mcap and drive.db3.zstd are both `drive`."""
+    match = _STORAGE.fullmatch(name)
+    return match["stem"] if match else name
+
+
+def _place(name: str) -> tuple[str, int]:
+    """The series that a split file belongs to, and its number there; -1 without one."""
+    match = _NUMBERED.fullmatch(without_suffixes(name))
+    return (match["series"], int(match["number"])) if match else (without_suffixes(name), -1)
+
+
+def _storage_names(folder: Path) -> list[str]:
+    files = (path for path in folder.iterdir() if not path.name.startswith(".") and _STORAGE.fullmatch(path.name))
+    return sorted((path.name for path in files if not path.is_dir()), key=lambda name: (_place(name), len(name)))
+
+
+def storage_files(folder: Path, metadata: Metadata | None) -> list[Path]:
+    """In order, with those that the metadata or a gap in the numbers show to be missing."""
+    present = _storage_names(folder)
+    listed = metadata.files if metadata else []
+    series = {_place(name)[0] for name in listed} & {_place(name)[0] for name in present}
+    if not series:  # The files were renamed, or nothing lists them.
+        listed, series = [], {_place(name)[0] for name in present}
+    # One name for each part. It may be there both packed and unpacked, and then the listed one is whole.
+    parts = {without_suffixes(name): name for name in listed}
+    for name in present:
+        if _place(name)[0] in series and parts.get(without_suffixes(name)) not in present:
+            parts[without_suffixes(name)] = name
+    for name in [name for name in parts.values() if name not in listed]:
+        stem, number = _place(name)
+        earlier = [other for its, other in map(_place, parts.values()) if its == stem and 0 <= other < number]
+        if earlier and max(earlier) < number - 1:
+            gap = f"{stem}_{max(earlier) + 1}"
+            parts[gap] = gap + name.removeprefix(without_suffixes(name))
+    names = list(parts.values())
+    return [folder / name for name in (sorted(names, key=_place) if len(series) == 1 else names)]
 
 
 def is_bag(path: Path) -> bool:
     if not path.is_dir():
-        return path.suffix.lower() in BAG_SUFFIXES
-    if (path / "metadata.yaml").is_file() and b"rosbag2_bagfile_information" in (path / "metadata.yaml").read_bytes():
+        return bool(_STORAGE.fullmatch(path.name))
+    metadata = path / METADATA_FILE
+    if metadata.is_file() and b"rosbag2_bagfile_information" in metadata.read_bytes():
         return True
-    parts = split_files(path)
-    return bool(parts) and {item for item in path.iterdir() if item.suffix in BAG_SUFFIXES} <= set(parts)
+    # A recorder names its files after their folder, and writes the metadata only at a clean end.
+    names = _storage_names(path)
+    return bool(names) and all(
+        _place(name)[0] == path.resolve().name and _place(name)[1] >= 0 and not name.endswith((".bag", ".active"))
+        for name in names
+    )
 
 
-def find_bags(path: Path, without: Path | None = None) -> list[Path]:
-    """`path` itself if it is a bag, or else every bag below it, except below `without`."""
-    if is_bag(path):
-        return [path]
-    children = sorted(path.iterdir()) if path.is_dir() else []
-    found = []
-    for child in children:
-        try:
-            if not child.name.startswith(".") and child.resolve() != without:
-                found += find_bags(child, without)
-        except PermissionError:  # such as a disk's lost+found
-            logging.getLogger(__name__).warning("Skipping %s, which this user may not read.", child)
-    return found
+def is_journal(path: Path) -> bool:
+    """Whether SQLite keeps this file beside a database that is there too."""
+    return bool(_JOURNAL.fullmatch(path.name)) and path.with_suffix(".db3").exists()
+
+
+def other_files(folder: Path) -> list[Path]:
+    """What lies in a bag's folder without being part of the bag."""
+    parts = {without_suffixes(path.name) for path in storage_files(folder, read_metadata(folder))}
+    stored = {name for name in _storage_names(folder) if without_suffixes(name) in parts}
+    return [
+        path for path in sorted(folder.iterdir()) if path.name not in (METADATA_FILE, *stored) and not is_journal(path)
+    ]
 
 
 def stored_bytes(bag: Path) -> int:
-    return sum(path.stat().st_size for path in (bag.iterdir() if bag.is_dir() else [bag]))
+    files = bag.iterdir() if bag.is_dir() else [bag, bag.with_name(fitting_name("", bag.name, "-wal"))]
+    return sum(path.stat().st_size for path in files if path.exists())

@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
-import struct
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Final
 
 import yaml
+from mcap import records as mcap
+from mcap.writer import Writer
 from rosbags import interfaces as ros
-from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
-from rosbags.rosbag2.metadata import dump_qos_v8
+from rosbags.rosbag2.metadata import dump_qos_v8, parse_qos
 
-from informer_model.core.files import write_text
-from informer_model.media.bags.reader import scan_mcap
+from informer_model.core.errors import InformerError, reason
+from informer_model.core.files import fitting_name, write_text
+from informer_model.media.bags import foxglove
+from informer_model.media.bags.mcap_repair import end_with_index
+from informer_model.media.bags.reader import Bag
+from informer_model.media.bags.records import Channel, Record
+from informer_model.media.bags.ros1_file import ros2_store
+from informer_model.media.bags.search import METADATA_FILE
 from informer_model.media.bags.types import typestore
 
 _METADATA_VERSION: Final = 8  # Humble cannot read the QoS entries of version 9.
@@ -31,20 +37,52 @@ _LATCHED = ros.Qos(
     avoid_ros_namespace_conventions=False,
 )
 _RESERVE_BYTES = 256 << 10
-_MAGIC = b"\x89MCAP0\r\n"
-_RECORD = struct.Struct("<BQ")
-_DATA_END, _FOOTER = 0x0F, 0x02
-# A data-end record and a footer of zeros: no checksums and no index.
-_ENDING = _RECORD.pack(_DATA_END, 4) + bytes(4) + _RECORD.pack(_FOOTER, 20) + bytes(20) + _MAGIC
+_IDL_START = b"=" * 80 + b"\nIDL: "
+
+
+def _defined(topic: str, type: str, store: Any, qos: str) -> Channel:
+    definition, _ = store.generate_msgdef(type, ros_version=2)
+    return Channel(topic, type, "cdr", type, definition.encode(), qos, store.hash_rihs01(type))
+
+
+def _qos_of_copy(channel: Channel) -> str:
+    offered = []
+    with suppress(Exception):  # Profiles that cannot be parsed would make the result unplayable.
+        offered = parse_qos(channel.qos)
+    if not offered and (channel.latched or channel.topic.endswith("tf_static")):
+        offered = [_LATCHED]
+    return dump_qos_v8(offered)
+
+
+def ros2_channel(channel: Channel) -> Channel:
+    """How an input's channel is written. A ROS 2 bag holds one serialization, so the others are converted."""
+    topic, qos = f"/{channel.topic.strip('/')}", _qos_of_copy(channel)
+    if channel.encoding == "ros1":
+        try:
+            return _defined(topic, channel.type, ros2_store(channel), qos)
+        except Exception as error:  # From the parser of definitions.
+            raise InformerError(f"The definition of {channel.topic} is unusable ({reason(error)}).") from None
+    if channel.encoding == "cdr" and (channel.definition or channel.type not in typestore().fielddefs):
+        return channel._replace(topic=topic, qos=qos)
+    if channel.encoding == "cdr" or channel.type in foxglove.ROS_TYPES.values():  # Humble stores no definitions.
+        return _defined(topic, channel.type, typestore(), qos)
+    raise InformerError(f"{channel.topic} holds {channel.stored_type} as {channel.encoding}, which ROS 2 cannot play.")
 
 
 class BagWriter:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._writer = Writer(folder, version=_METADATA_VERSION, storage_plugin=StoragePlugin.MCAP)
-        self._writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
-        self._writer.open()
-        self._connections: dict[str, Any] = {}
+        folder.mkdir(parents=True)
+        self._path = folder / fitting_name("", folder.name, ".mcap")
+        self._file = self._path.open("wb")
+        self._writer = Writer(self._file)
+        self._writer.start("ros2")
+        self._channels: dict[str, Channel] = {}
+        self._ids: dict[str, int] = {}
+        self._schemas: dict[tuple[str, bytes], mcap.Schema] = {}
+        self._summary: list[mcap.Channel] = []
+        self._counts: Counter[str] = Counter()
+        self._first, self._last = 2**63 - 1, 0
         self._reserve = folder / ".reserve"
 
     def reserve_space(self) -> None:
@@ -53,71 +91,91 @@ class BagWriter:
 
     def write(self, topic: str, type: str, log_time: int, message: Any, latched: bool = False) -> None:
         """`message` is an object of the type store, or its serialized bytes."""
-        if topic not in self._connections:
-            self._connections[topic] = self._writer.add_connection(
-                topic, type, typestore=typestore(), offered_qos_profiles=[_LATCHED] * latched
-            )
-        data = message if isinstance(message, bytes) else typestore().serialize_cdr(message, type)
-        self._writer.write(self._connections[topic], log_time, data)
+        if topic not in self._channels:
+            self._register(_defined(topic, type, typestore(), dump_qos_v8([_LATCHED] if latched else [])))
+        self._add(topic, log_time, message if isinstance(message, bytes) else typestore().serialize_cdr(message, type))
+
+    def copy(self, bag: Bag, record: Record) -> None:
+        """Any message of an input, under its own topic, definition and QoS. A bad one raises an InformerError."""
+        topic = f"/{record.topic.strip('/')}"
+        if topic not in self._channels:
+            self._register(ros2_channel(bag.topics[record.topic].channel))
+        if record.type != self._channels[topic].type:
+            raise InformerError(f"a message on {topic} is a {record.type}, and the others are not")
+        store = ros2_store(record.channel) if record.channel.encoding == "ros1" else None
+        self._add(topic, record.log_time, record.cdr(store))
 
     def close(self, status: str) -> None:
-        self._writer.set_custom_data("informer_status", status)
-        self._writer.close()
+        metadata = self._metadata(status)
+        self._writer.add_metadata("rosbag2", {"serialized_metadata": yaml.safe_dump(metadata)})
+        self._writer.finish()
+        self._file.close()
         self._reserve.unlink(missing_ok=True)
+        write_text(self.folder / METADATA_FILE, yaml.safe_dump({"rosbag2_bagfile_information": metadata}))
 
     def salvage(self) -> Counter[str]:
-        """After a failed write: cut the file back to whole records, end it, and count its messages by topic."""
+        """After a failed write: cut the file back to whole chunks, index it, and count its messages by topic."""
         with suppress(OSError):
-            self._writer.abort()
+            self._file.close()
         self._reserve.unlink(missing_ok=True)
-        path = next(self.folder.glob("*.mcap"))
-        _end_mcap(path)
-        counts: Counter[str] = Counter()
-        first, last = 2**63, 0
-        for record in scan_mcap(path):
-            counts[record.topic] += 1
-            first, last = min(first, record.log_time), max(last, record.log_time)
-        first = min(first, last)
-        extent = {
-            "starting_time": {"nanoseconds_since_epoch": first},
-            "duration": {"nanoseconds": last - first},
-            "message_count": counts.total(),
-        }
-        metadata = {
+
+        def describe(kept: mcap.Statistics) -> mcap.Metadata:
+            self._counts = Counter({topic: kept.channel_message_counts.get(id, 0) for topic, id in self._ids.items()})
+            self._first, self._last = kept.message_start_time, kept.message_end_time
+            return mcap.Metadata("rosbag2", {"serialized_metadata": yaml.safe_dump(self._metadata("unfinished"))})
+
+        end_with_index(self._path, list(self._schemas.values()), self._summary, describe)
+        metadata = {"rosbag2_bagfile_information": self._metadata("unfinished")}
+        write_text(self.folder / METADATA_FILE, yaml.safe_dump(metadata))
+        return +self._counts
+
+    def _register(self, channel: Channel) -> None:
+        key = channel.type, channel.definition
+        if key not in self._schemas:
+            encoding = "ros2idl" if channel.definition.startswith(_IDL_START) else "ros2msg"
+            number = self._writer.register_schema(channel.type, encoding, channel.definition)
+            self._schemas[key] = mcap.Schema(id=number, name=channel.type, encoding=encoding, data=channel.definition)
+        schema_id, about = self._schemas[key].id, {"offered_qos_profiles": channel.qos}
+        number = self._writer.register_channel(channel.topic, "cdr", schema_id, about)
+        self._channels[channel.topic], self._ids[channel.topic] = channel, number
+        self._summary.append(
+            mcap.Channel(id=number, topic=channel.topic, message_encoding="cdr", metadata=about, schema_id=schema_id)
+        )
+
+    def _add(self, topic: str, log_time: int, data: Any) -> None:
+        self._writer.add_message(self._ids[topic], log_time, data, publish_time=log_time)
+        self._counts[topic] += 1
+        self._first, self._last = min(self._first, log_time), max(self._last, log_time)
+
+    def _metadata(self, status: str) -> dict[str, Any]:
+        def extent() -> dict[str, Any]:  # Made anew each time, to avoid YAML anchors.
+            first = min(self._first, self._last)
+            return {
+                "starting_time": {"nanoseconds_since_epoch": first},
+                "duration": {"nanoseconds": self._last - first},
+                "message_count": self._counts.total(),
+            }
+
+        return {
             "version": _METADATA_VERSION,
             "storage_identifier": "mcap",
-            "relative_file_paths": [path.name],
-            "topics_with_message_count": [self._describe(topic, count) for topic, count in counts.items()],
+            "relative_file_paths": [self._path.name],
+            "topics_with_message_count": [self._describe(topic, count) for topic, count in (+self._counts).items()],
             "compression_format": "",
             "compression_mode": "",
-            "files": [{"path": path.name, **yaml.safe_load(yaml.safe_dump(extent))}],  # a copy, to avoid YAML anchors
-            "custom_data": {"informer_status": "unfinished"},
+            "files": [{"path": self._path.name, **extent()}],
+            "custom_data": {"informer_status": status},
             "ros_distro": "rosbags",
-            **extent,
+            **extent(),
         }
-        write_text(self.folder / "metadata.yaml", yaml.safe_dump({"rosbag2_bagfile_information": metadata}))
-        return counts
 
     def _describe(self, topic: str, count: int) -> dict[str, Any]:
-        connection = self._connections[topic]
+        channel = self._channels[topic]
         description = {
             "name": topic,
-            "type": connection.msgtype,
+            "type": channel.type,
             "serialization_format": "cdr",
-            "offered_qos_profiles": dump_qos_v8(connection.ext.offered_qos_profiles),
-            "type_description_hash": connection.digest,
+            "offered_qos_profiles": channel.qos,
+            "type_description_hash": channel.type_hash,
         }
         return {"topic_metadata": description, "message_count": count}
-
-
-def _end_mcap(path: Path) -> None:
-    room, end = path.stat().st_size - len(_ENDING), len(_MAGIC)
-    with path.open("r+b") as file:
-        while file.seek(end) + _RECORD.size <= path.stat().st_size:
-            opcode, length = _RECORD.unpack(file.read(_RECORD.size))
-            if opcode == _DATA_END or (end + _RECORD.size + length > room and end > len(_MAGIC)):
-                break
-            end += _RECORD.size + length
-        file.truncate(end)
-        file.seek(end)
-        file.write(_ENDING)

@@ -1,0 +1,107 @@
+"""A .db3 file of any rosbag2 version. Reading it never changes it."""
+
+from __future__ import annotations
+
+import shutil
+import sqlite3
+import tempfile
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+from informer_model.core.files import fitting_name
+from informer_model.media.bags import types
+from informer_model.media.bags.records import Channel, Record, StorageFile
+
+MAGIC = b"SQLite format 3\0"
+
+
+def _beside(path: Path, suffix: str) -> Path:
+    return path.with_name(fitting_name("", path.name, suffix))
+
+
+def journals(path: Path) -> list[Path]:
+    """What a killed recorder leaves beside the database. Its latest messages are only there."""
+    beside = (_beside(path, suffix) for suffix in ("-wal", "-journal"))
+    return [file for file in beside if file.is_file() and file.stat().st_size]
+
+
+class SqliteFile(StorageFile):
+    def __init__(self, path: Path, stack: ExitStack) -> None:
+        super().__init__(path)
+        if pending := journals(path):  # SQLite merges them into the file that it opens, so it gets a copy.
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            for file in (path, *pending):
+                shutil.copyfile(file, scratch / file.name)
+            address = (scratch / path.name).as_uri()
+        else:
+            address = f"{path.absolute().as_uri()}?immutable=1"
+            if _beside(path, "-shm").exists() and not _beside(path, "-wal").exists():
+                self.damage = "its -wal file, which holds the latest messages, is missing"
+        self._database = sqlite3.connect(address, uri=True, check_same_thread=False)
+        self._database.row_factory = sqlite3.Row
+        self._channels: dict[int, Channel] = {}
+        self._order = "timestamp, id"
+        try:
+            self._count()
+        except sqlite3.Error as error:
+            self.note_damage(error)
+            self._count_what_is_left()
+
+    def close(self) -> None:
+        self._database.close()
+
+    def records(self, topics: Collection[str]) -> Iterator[Record]:
+        wanted = {number: channel for number, channel in self._channels.items() if channel.topic in topics}
+        # The messages' content is fetched apart, or a file without an index would be sorted with it.
+        for number, topic_id, log_time in self._rows(
+            f"SELECT id, topic_id, timestamp FROM messages ORDER BY {self._order}"
+        ):
+            if topic_id in wanted:
+                for (data,) in self._rows("SELECT CAST(data AS BLOB) FROM messages WHERE id = ?", number):
+                    yield Record(wanted[topic_id], log_time, data or b"")
+
+    def _rows(self, query: str, *values: int) -> Iterator[sqlite3.Row]:
+        """As far as they are readable."""
+        try:
+            # Not `yield from`, which would close the cursor after its database.
+            for row in self._database.execute(query, values):  # noqa: UP028
+                yield row
+        except sqlite3.Error as error:
+            self.note_damage(error)
+
+    def _count(self) -> None:
+        self._read_channels()
+        for topic_id, count in self._database.execute("SELECT topic_id, count(*) FROM messages GROUP BY topic_id"):
+            if topic_id in self._channels:
+                self.counts[self._channels[topic_id]] += count
+            else:
+                self.note_damage(ValueError("the description of a topic is lost"))
+        if self.path.stat().st_size % self._database.execute("PRAGMA page_size").fetchone()[0]:
+            self.note_damage(EOFError("it ends too early"))  # SQLite would fill the last page with zeros.
+
+    def _count_what_is_left(self) -> None:
+        self.counts.clear()
+        self._order = "id"  # The index of the times may be lost.
+        try:
+            self._database.execute("PRAGMA writable_schema = ON")  # Lets SQLite open a file that is too short.
+            self._read_channels()
+        except sqlite3.Error:
+            return
+        self.counts.update(record.channel for record in self.records({item.topic for item in self._channels.values()}))
+
+    def _read_channels(self) -> None:
+        definitions = {}
+        if self._database.execute("SELECT 1 FROM sqlite_master WHERE name = 'message_definitions'").fetchone():
+            query = "SELECT topic_type, CAST(encoded_message_definition AS BLOB) FROM message_definitions"
+            definitions = {row[0]: row[1] for row in self._database.execute(query)}
+        for row in map(dict, self._database.execute("SELECT * FROM topics")):  # Each version added columns.
+            self._channels[row["id"]] = Channel(
+                row["name"],
+                types.canonical(row["type"]),
+                row["serialization_format"] or "cdr",
+                row["type"],
+                definitions.get(row["type"]) or b"",
+                row.get("offered_qos_profiles") or "",
+                row.get("type_description_hash") or "",
+            )
