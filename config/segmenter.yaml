@@ -2,21 +2,39 @@
 /**:
   ros__parameters:
     image_topics: [/camera/image_raw]
+    # lidar_topics: [/velodyne/points]
     model: starter
     backend: auto
     precision: auto
     size: auto
+    autostart: true
     reliability: auto
     stale_after: 1.0
+    # max_stamp_age: 0.5
+    detect_frozen: true
     overlay_opacity: 0.5
     jpeg_quality: 75
     base_frame: base_link
+    fixed_frame: odom
     drivable_area:
       resolution: 0.2
       range: 20.0
       min_confidence: 0.5
       # free_classes: [road]
       # unknown_classes: [sky]
+    ground_map:
+      resolution: 0.2
+      range: 20.0
+      memory: 3.0
+      margin: 0.2
+      # costs: {sidewalk: 60, terrain: 80}
+    lidar:
+      max_wait: 0.5
+      max_offset: 0.5
+      min_confidence: 0.5
+    autoware:
+      min_confidence: 0.8
+      # classes: {cone: obstacle}
     # cameras:
     #   camera:  # for /camera/image_raw
     #     rotation: 180

@@ -17,14 +17,14 @@ from informer_model.core.progress import track
 from informer_model.core.reporting import INTERRUPTED
 from informer_model.media.encodings import decode
 from informer_model.media.video import write_video
+from informer_ros.local_node import child_process, isolate, node_arguments
+from informer_ros.playback.recording import BagRecording, Frame, open_recording
 from informer_ros.process import ros_process
-from informer_ros.recording import BagRecording, Frame, open_recording
-from informer_ros.trial import child_process, isolate, node_arguments
 
 _RESEND_SECONDS, _GIVE_UP_SECONDS = 5.0, 1800.0  # The first frame may wait for a TensorRT engine.
 
 
-class Conversation:
+class NodeClient:
     """Sends a frame and waits for its overlay, so that the video has every frame however slow the machine."""
 
     def __init__(self, namespace: str, segmenter: subprocess.Popen[Any]) -> None:
@@ -51,7 +51,7 @@ class Conversation:
     def overlay(self, image: Pixels) -> Pixels:
         from std_msgs.msg import Header
 
-        from informer_ros.messages import image_message
+        from informer_ros.node.messages import image_message
 
         message = image_message(Header(stamp=self._node.get_clock().now().to_msg(), frame_id="camera"), image)
         start = resend = time.monotonic()
@@ -90,13 +90,19 @@ def main() -> None:
                 "This street is drawn by the demo, not filmed. For a real drive: make demo INPUT=my_drive.mp4",
                 flush=True,
             )
-        parameters = {"image_topics": [f"{namespace}/image_raw"], "model": arguments.model, "stale_after": 60.0}
+        parameters: dict[str, Any] = {
+            "image_topics": [f"{namespace}/image_raw"],
+            "model": arguments.model,
+            "stale_after": 60.0,
+        }
+        # Frames are sent again until they are answered, and a video may stand still.
+        parameters["detect_frozen"] = False
         with child_process("informer_ros.segmenter", *node_arguments(parameters)) as segmenter:
-            conversation = Conversation(namespace, segmenter)
+            client = NodeClient(namespace, segmenter)
             frames = (item.image for item in recording if isinstance(item, Frame))
             with write_video(video, recording.rate) as writer:
                 for image in track(frames, "Through the node", recording.frames):
-                    writer.write(conversation.overlay(image))
+                    writer.write(client.overlay(image))
             finished = True
     if video.exists():
         print(f"The overlay video{'' if finished else ', as far as it got,'} is {video.resolve()}")

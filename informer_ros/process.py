@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from informer_model.core.errors import InformerError, reason
 from informer_model.core.reporting import log_to_stderr, one_line_errors
-from informer_ros import transport
+from informer_ros.node import transport
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 

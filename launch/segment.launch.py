@@ -9,10 +9,12 @@ from launch import LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
 
-from informer_ros.launch_plan import ARGUMENTS, Process, plan
+from informer_ros.launch_plan import ARGUMENTS, RESTART_STATUS, Process, plan
 
 
 def _on_exit(process: Process, event: Any, context: Any) -> Any:
+    if process.essential and event.returncode == RESTART_STATUS:
+        return None
     if event.returncode and not context.is_shutdown:
         raise RuntimeError(f"{process.executable} failed; its message is above.")  # The one way to a non-zero exit.
     return Shutdown() if process.essential and not context.is_shutdown else None
@@ -25,6 +27,9 @@ def _start(context: Any) -> list[Node]:
             executable=process.executable,
             arguments=process.arguments,
             parameters=process.parameters,
+            remappings=list(process.remappings),
+            respawn=process.essential,
+            respawn_delay=2.0,  # After any other exit, the launch has shut down by then.
             output="screen",
             on_exit=partial(_on_exit, process),
         )

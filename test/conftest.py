@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from informer_ros.trial import isolate
+from informer_ros.local_node import isolate
 from support.scenes import write_folder_set
 
 isolate()

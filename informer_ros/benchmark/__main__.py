@@ -9,8 +9,8 @@ import rclpy
 
 from informer_model.core.reporting import one_line_errors
 from informer_model.core.tables import markdown_table
-from informer_ros.benchmark.trials import TRIALS
-from informer_ros.trial import isolate
+from informer_ros.benchmark.measurements import TRIALS
+from informer_ros.local_node import isolate
 
 _MAX_GROWTH_PERCENT = 5
 

@@ -19,7 +19,7 @@ from std_msgs.msg import Header
 from informer_model.core.pixels import resize_image
 from informer_model.core.sizes import Size, parse_size
 from informer_model.media.street import draw_frame
-from informer_ros.messages import image_message
+from informer_ros.node.messages import image_message
 
 _LOOP_SECONDS = 7
 _BROKEN_EVERY = 5

@@ -17,7 +17,7 @@ from sensor_msgs.msg import Image
 
 from informer_model.core.errors import InformerError
 from informer_model.runtime.child import package_environment
-from informer_ros.trial import child_process, node_arguments
+from informer_ros.local_node import child_process, node_arguments
 
 _PATIENCE_SECONDS = 900
 

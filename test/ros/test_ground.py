@@ -5,9 +5,9 @@ import pytest
 
 from informer_model import InformerError, Segmentation
 from informer_model.core.classes import LabelClass
+from informer_model.perception.settings import GridSettings, Pose
 from informer_ros.ground import GroundGrid, OpticalPose
 from informer_ros.lens import Lens
-from informer_ros.settings import GridSettings, Pose
 from support.geometry import LENSES, SIZE, assert_right_to_one_cell, calibration, render
 from support.scenes import CONE, GRASS, ROAD
 

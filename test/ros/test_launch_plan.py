@@ -4,8 +4,8 @@ import pytest
 import yaml
 
 from informer_model import InformerError
+from informer_model.perception.settings import NodeSettings, parse_settings
 from informer_ros.launch_plan import plan
-from informer_ros.settings import NodeSettings, parse_settings
 from support.commands import python
 from support.needs import ROOT
 

@@ -23,9 +23,9 @@ from informer_model.media.bags import types
 from informer_model.media.encodings import decode
 from informer_model.media.images import write_image
 from informer_model.runtime.child import package_environment
-from informer_ros import transport
-from informer_ros.messages import LATCHED, image_message, jpeg_message, label_info_message
-from informer_ros.trial import child_process, node_arguments
+from informer_ros.local_node import child_process, node_arguments
+from informer_ros.node import transport
+from informer_ros.node.messages import LATCHED, image_message, jpeg_message, label_info_message
 from support import geometry
 from support.commands import python
 from support.ros import header
@@ -83,8 +83,8 @@ def test_every_output_has_the_cameras_size_and_header(node, probe):
 def test_only_what_has_a_subscriber_is_drawn(probe, monkeypatch):
     from informer_model import Segmentation
     from informer_model.media.drawing import Painter
+    from informer_model.perception.settings import NodeSettings
     from informer_ros.outputs import Outputs
-    from informer_ros.settings import NodeSettings
 
     drawn, render = [], Painter.render
     monkeypatch.setattr(Painter, "render", lambda self, name, *parts: drawn.append(name) or render(self, name, *parts))

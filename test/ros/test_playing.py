@@ -8,7 +8,7 @@ import pytest
 from informer_model.media.bags import types
 from informer_model.media.video import VideoReader, write_video
 from informer_ros.launch_plan import plan
-from informer_ros.trial import child_process
+from informer_ros.local_node import child_process
 from support import bags
 from support.commands import python
 from support.needs import ROOT

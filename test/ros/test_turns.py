@@ -1,11 +1,11 @@
 import pytest
 
-from informer_ros.meter import Meter
-from informer_ros.turns import Turns
+from informer_ros.node.meter import Meter
+from informer_ros.node.scheduling import FrameScheduler
 
 
 def test_a_fast_camera_gets_its_newest_frame_served_and_no_extra_turns():
-    turns, served = Turns(), []
+    turns, served = FrameScheduler(), []
     for step in range(6):
         turns.offer("fast", (step, "old"))
         assert turns.offer("fast", (step, "new"))

@@ -12,8 +12,8 @@ from rclpy.executors import SingleThreadedExecutor
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
-from informer_ros.messages import image_message
-from informer_ros.trial import child_process, node_arguments
+from informer_ros.local_node import child_process, node_arguments
+from informer_ros.node.messages import image_message
 
 PATIENCE = 90
 _numbers = itertools.count(1)

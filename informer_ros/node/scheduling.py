@@ -9,7 +9,7 @@ Owner = TypeVar("Owner")
 Frame = TypeVar("Frame")
 
 
-class Turns(Generic[Owner, Frame]):
+class FrameScheduler(Generic[Owner, Frame]):
     """One waiting frame for each camera. A newer frame takes the older one's place in the line."""
 
     def __init__(self) -> None:

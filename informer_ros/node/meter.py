@@ -1,4 +1,4 @@
-"""One camera's counts and timings, on a steady clock. Needs no ROS."""
+"""One sensor's counts and timings, on a steady clock. Needs no ROS."""
 
 from __future__ import annotations
 
@@ -35,6 +35,9 @@ class Meter:
         with self._lock:
             self.published, self.last_result = self.published + 1, timing
             self._results.append(timing.published)
+
+    def silence(self, now: float) -> float:
+        return now - (self.started if self.last_arrival is None else self.last_arrival)
 
     def rates(self, now: float) -> tuple[float, float]:
         """Frames a second, in and out."""

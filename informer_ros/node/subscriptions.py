@@ -8,7 +8,7 @@ from typing import Any
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
-from informer_ros import transport
+from informer_ros.node import transport
 
 
 def _type_name(kind: Any) -> str:
@@ -47,6 +47,9 @@ class TopicInput:
             kind, self.topic, lambda data: self._receive(data, kind), qos, raw=True
         )
 
+    def close(self) -> None:
+        self._node.destroy_subscription(self._subscription)
+
     def _choose(self, publishers: Sequence[Any]) -> tuple[Any, bool, bool]:
         for kind in self._kinds:
             if offers := [item.qos_profile for item in publishers if item.topic_type == _type_name(kind)]:
@@ -61,6 +64,8 @@ class TopicInput:
 
     def why_silent(self) -> str:
         publishers, wanted = self._publishers(), [_type_name(kind) for kind in self._kinds]
+        content, sensor = ("point cloud", "lidar") if "PointCloud2" in wanted[0] else ("image", "camera")
+        setting = "image_topics" if sensor == "camera" else "lidar_topics"
         if not publishers:
             others = [
                 name
@@ -69,16 +74,20 @@ class TopicInput:
             ]
             if others:
                 names = ", ".join(sorted(others))
-                return f"no publisher on {self.topic}. Image topics that exist: {names}. Set image_topics."
-            return f"no publisher on {self.topic}, nor on any image topic. Check the camera driver and ROS_DOMAIN_ID."
+                return (
+                    f"no publisher on {self.topic}. {content.capitalize()} topics that exist: {names}. Set {setting}."
+                )
+            return f"no publisher on {self.topic}, nor on any {content} topic. Check the driver and ROS_DOMAIN_ID."
         offers = [item.qos_profile for item in publishers if item.topic_type in wanted]
         if not offers:
-            return f"wrong type: {self.topic} carries {publishers[0].topic_type}, not images. Set image_topics."
+            return f"wrong type: {self.topic} carries {publishers[0].topic_type}, not {content}s. Set {setting}."
         reliable = any(offer.reliability == ReliabilityPolicy.RELIABLE for offer in offers)
         if self._choice[1] and not reliable:
             return f"incompatible QoS: {self.topic} is best effort, and reliability is `reliable`. Set it to auto."
         if self._choice[1] or transport.takes_whole_frames():
-            return f"{self.topic} has a publisher, but it sends nothing. Check the camera, or whether a bag is paused."
+            return (
+                f"{self.topic} has a publisher, but it sends nothing. Check the {sensor}, or whether a bag is paused."
+            )
         return (
             f"{self.topic} has a publisher, but nothing arrives. At best-effort QoS small buffers lose large frames: "
             "run `sudo sysctl -w net.core.rmem_max=16777216` and restart this node, or publish reliably."

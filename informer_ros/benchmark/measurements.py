@@ -12,8 +12,8 @@ from nav_msgs.msg import OccupancyGrid
 from sensor_msgs.msg import CompressedImage, Image
 
 from informer_model.benchmark.memory import memory_mb
-from informer_ros import transport
 from informer_ros.benchmark.rig import image_topic, peer, running
+from informer_ros.node import transport
 
 Figures = dict[str, float]
 _FRAME_PERIOD_MS, _ALLOWANCE_MS = 1000 / 30, 30

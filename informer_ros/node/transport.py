@@ -7,7 +7,7 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
-PROFILES = Path(__file__).parent / "fastdds"
+PROFILES = Path(__file__).parents[1] / "fastdds"
 UDP_INPUT, SHARED_MEMORY = PROFILES / "udp_input.xml", PROFILES / "shared_memory.xml"
 PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 # Linux doubles this, which then holds one Full-HD frame.

@@ -13,8 +13,9 @@ from informer_model.core.pixels import Pixels
 from informer_model.media import street
 from informer_model.media.bags import types
 from informer_model.media.bags.cameras import CameraDecoder, find_cameras
-from informer_model.media.bags.reader import open_bag
+from informer_model.media.bags.reader import Bag, open_bag
 from informer_model.media.bags.search import is_bag
+from informer_model.media.clouds import CLOUD_TYPE
 from informer_model.media.topics import base_topic, info_topic
 from informer_model.media.video import VideoReader
 
@@ -29,11 +30,10 @@ class Frame(NamedTuple):
 
 
 class Extra(NamedTuple):
-    """A calibration or a transform, serialized."""
+    """A calibration, a transform or a cloud, serialized."""
 
     seconds: float
     topic: str
-    type: str
     data: bytes
 
 
@@ -41,7 +41,8 @@ class Footage:
     """Frames at a fixed rate, played on the first of `topics`."""
 
     def __init__(self, path: Path | None, topics: Sequence[str]) -> None:
-        self._video = path and VideoReader(path)
+        self._video = None if path is None else VideoReader(path)
+        self.extra_types: dict[str, str] = {}
         self.topics = list(topics[:1])
         self.rate: Fraction = self._video.rate if self._video else street.RATE
         self.frames = self._video.frames if self._video else street.FRAMES
@@ -56,7 +57,7 @@ class Footage:
 class BagRecording:
     """Cameras that `topics` names play on their own topic. If it names none, they take those topics in order."""
 
-    def __init__(self, path: Path, topics: Sequence[str]) -> None:
+    def __init__(self, path: Path, topics: Sequence[str], lidars: Sequence[str] = ()) -> None:
         self._path = path
         with open_bag(path) as bag:
             cameras = {base_topic(name): name for name in find_cameras(bag)}
@@ -66,10 +67,8 @@ class BagRecording:
             first = next(iter(self._routes))
             times = [record.log_time for _, record in zip(range(30), bag.records([first]), strict=False)]
             self.frames: int | None = bag.topics[first].messages
-            self._extras: dict[str, str] = {name: name for name in ("/tf", "/tf_static") if name in bag.topics}
-            for camera, topic in self._routes.items():
-                if info_topic(camera) in bag.topics:
-                    self._extras[info_topic(camera)] = info_topic(topic)
+            self._extras = _extra_routes(bag, self._routes, lidars)
+            self.extra_types = {topic: bag.topics[name].type for name, topic in self._extras.items()}
             if bag.damage:
                 log.warning("%s", bag.damage)
         self.topics = list(self._routes.values())
@@ -93,8 +92,11 @@ class BagRecording:
             for record in bag.records([*decoders, *self._extras]):
                 if record.topic in decoders:
                     yield from routed(decoders[record.topic].feed(record))
-                elif record.type in (types.CAMERA_INFO, types.TRANSFORMS):
-                    yield Extra(record.log_time / 1e9, self._extras[record.topic], record.type, record.cdr())
+                else:
+                    try:
+                        yield Extra(record.log_time / 1e9, self._extras[record.topic], record.cdr())
+                    except InformerError as error:
+                        log.warning("Not played: %s.", error)
         for decoder in decoders.values():
             yield from routed(decoder.finish())
             if decoder.lost:
@@ -103,10 +105,27 @@ class BagRecording:
             raise InformerError(f"No frame of {self._path} can be decoded. The warnings above say why.")
 
 
-def open_recording(path: Path | None, topics: Sequence[str]) -> Footage | BagRecording:
+def _extra_routes(bag: Bag, cameras: dict[str, str], lidars: Sequence[str]) -> dict[str, str]:
+    """From the bag's topics to those that they play on. Lidars follow the cameras' rule."""
+
+    def logged(kind: str) -> dict[str, str]:  # ROS 1 bags may hold relative names.
+        return {f"/{name.strip('/')}": name for name, topic in sorted(bag.topics.items()) if topic.type == kind}
+
+    routes = {name: topic for topic, name in logged(types.TRANSFORMS).items() if topic in ("/tf", "/tf_static")}
+    calibrations, clouds = logged(types.CAMERA_INFO), logged(CLOUD_TYPE)
+    for camera, topic in cameras.items():
+        if info_topic(camera) in calibrations:
+            routes[calibrations[info_topic(camera)]] = info_topic(topic)
+    named = {clouds[topic]: topic for topic in lidars if topic in clouds}
+    if clouds and not lidars:
+        log.info("The bag has clouds on %s. Set lidar_topics to play and label them.", ", ".join(clouds))
+    return routes | (named or dict(zip(clouds.values(), lidars, strict=False)))
+
+
+def open_recording(path: Path | None, topics: Sequence[str], lidars: Sequence[str] = ()) -> Footage | BagRecording:
     """None is the drawn drive."""
     if path and not path.exists():
         raise InformerError(f"{path} does not exist. Give a video or a bag.")
     if path and path.is_dir() and not is_bag(path):
         raise InformerError(f"The folder {path} is no bag. Give one video or one bag.")
-    return BagRecording(path, topics) if path and is_bag(path) else Footage(path, topics)
+    return BagRecording(path, topics, lidars) if path and is_bag(path) else Footage(path, topics)

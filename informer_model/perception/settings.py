@@ -1,17 +1,21 @@
-"""The node's parameters, checked. Needs no ROS."""
+"""The node's parameters, checked. `informer segment --params` reads the same ones."""
 
 from __future__ import annotations
 
 import difflib
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, PositiveFloat, ValidationError, field_validator, model_validator
 
 from informer_model.core.errors import InformerError, reason
 from informer_model.core.settings import Settings
+from informer_model.media.bit_depth import MAX_BIT_DEPTH, MIN_BIT_DEPTH
 
 MAX_GRID_SIDE = 2000
+OF_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides")  # every node has these
+Share = Annotated[float, Field(ge=0, le=1)]
+Cost = Annotated[int, Field(ge=-1, le=100)]
 
 
 class Pose(Settings):
@@ -37,41 +41,75 @@ class CameraSettings(Settings):
     mask: str = ""  # an image, white on the vehicle itself
     pose: Pose | None = None
     rectified: bool | None = None  # by default, whether the topic's name says so
+    frame_axes: Literal["auto", "optical", "body"] = "auto"  # of the TF frame that camera_info names
+    bit_depth: int | None = Field(
+        default=None, ge=MIN_BIT_DEPTH, le=MAX_BIT_DEPTH
+    )  # how many of the stored bits the sensor uses
 
 
-class GridSettings(Settings):
-    resolution: PositiveFloat = 0.2
-    range: PositiveFloat = 20.0
-    free_classes: list[str] = ["road"]
-    unknown_classes: list[str] = []
-    min_confidence: float = Field(default=0.5, ge=0, le=1)
+class Extent(Settings):
+    """A square of cells around the vehicle."""
+
+    resolution: float = Field(default=0.2, ge=1e-4)
+    range: float = Field(default=20.0, gt=0, le=1e4)
 
     @property
     def side(self) -> int:
         return 2 * round(self.range / self.resolution)
 
     @model_validator(mode="after")
-    def _bounded(self) -> GridSettings:
+    def _bounded(self) -> Extent:
         if not 0 < self.side <= MAX_GRID_SIDE:
             raise ValueError(f"range / resolution gives {self.side} cells a side, not 2 to {MAX_GRID_SIDE}")
         return self
 
 
+class GridSettings(Extent):
+    free_classes: list[str] = ["road"]
+    unknown_classes: list[str] = []
+    min_confidence: Share = 0.5
+
+
+class MapSettings(Extent):
+    memory: float = Field(default=3.0, gt=0, le=3600)
+    margin: float = Field(default=0.2, ge=0, le=5)  # free ground gives way by this much to whatever borders it
+    costs: dict[str, Cost] = {}
+
+
+class LidarSettings(Settings):
+    max_wait: float = Field(default=0.5, ge=0, le=5)
+    max_offset: float = Field(default=0.5, gt=0, le=5)  # between the stamps of a cloud and a frame
+    min_confidence: Share = 0.5
+
+
+class AutowareSettings(Settings):
+    min_confidence: Share = 0.8  # Autoware deletes lidar points on our word, so this is stricter than the grid's.
+    classes: dict[str, str | int] = {}
+
+
 class NodeSettings(Settings):
     image_topics: list[str] = Field(default=["/camera/image_raw"], min_length=1)
+    lidar_topics: list[str] = []
     model: str = "starter"
     backend: str = "auto"
     precision: str = "auto"
     size: str | int | list[int] = "auto"
+    autostart: bool = True
     reliability: Literal["auto", "best_effort", "reliable"] = "auto"
     stale_after: PositiveFloat = 1.0
-    overlay_opacity: float = Field(default=0.5, ge=0, le=1)
+    max_stamp_age: PositiveFloat | None = None
+    detect_frozen: bool = True
+    overlay_opacity: Share = 0.5
     jpeg_quality: int = Field(default=75, ge=1, le=100)
     base_frame: str = Field(default="base_link", min_length=1)
+    fixed_frame: str = Field(default="odom", min_length=1)
     drivable_area: GridSettings = GridSettings()
+    ground_map: MapSettings = MapSettings()
+    lidar: LidarSettings = LidarSettings()
+    autoware: AutowareSettings = AutowareSettings()
     cameras: dict[str, CameraSettings] = {}
 
-    @field_validator("image_topics", mode="before")
+    @field_validator("image_topics", "lidar_topics", mode="before")
     @classmethod
     def _one_topic(cls, given: Any) -> Any:
         return given.replace(",", " ").split() if isinstance(given, str) else given

@@ -1,0 +1,104 @@
+"""PointCloud2 as drivers send it: any field order and padding, either byte order, organized or not."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from informer_model.core.errors import InformerError
+
+CLOUD_TYPE = "sensor_msgs/msg/PointCloud2"
+MAX_POINTS = 8_000_000
+_TYPES = dict(enumerate(("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8"), 1))
+_CODES = {np.dtype(name): code for code, name in _TYPES.items()}
+
+
+def _field(name: str, offset: int, datatype: int, count: int = 1) -> dict[str, Any]:
+    return {"name": name, "offset": int(offset), "datatype": int(datatype), "count": int(count)}
+
+
+class Cloud:
+    """Any object with the message's fields will do. A bad one raises an InformerError that says why."""
+
+    def __init__(self, message: Any) -> None:
+        self._width, self._height, self._step = int(message.width), int(message.height), int(message.point_step)
+        self._big_endian, self._dense = bool(message.is_bigendian), bool(message.is_dense)
+        self._fields = [_field(item.name, item.offset, item.datatype, item.count) for item in message.fields]
+        self.count = self._width * self._height
+        if self.count > MAX_POINTS:
+            raise InformerError(f"a cloud of {self.count} points is over the limit of {MAX_POINTS}")
+        self._axes = [self._axis(name) for name in "xyz"] if self.count else []
+        self._bytes = self._without_row_padding(np.frombuffer(message.data, np.uint8), int(message.row_step))
+
+    def _axis(self, name: str) -> tuple[int, np.dtype[Any]]:
+        field = next((item for item in self._fields if item["name"] == name), None)
+        if field is None or _TYPES.get(field["datatype"]) not in ("f4", "f8"):
+            raise InformerError(f"the cloud has no floating-point field {name}")
+        kind = self._ordered(np.dtype(_TYPES[field["datatype"]]))
+        if field["offset"] + kind.itemsize > self._step:
+            raise InformerError(f"the field {name} lies outside a point of {self._step} bytes")
+        return field["offset"], kind
+
+    def _ordered(self, kind: np.dtype[Any]) -> np.dtype[Any]:
+        return kind.newbyteorder(">" if self._big_endian else "<")
+
+    def _without_row_padding(self, data: NDArray[np.uint8], row_step: int) -> NDArray[np.uint8]:
+        row = self._width * self._step
+        # Some drivers leave row_step at 0, or at a point's size.
+        if self._height == 1 or not self.count or len(data) == row * self._height:
+            row_step = row
+        if row_step < row or len(data) < row_step * self._height:
+            raise InformerError(
+                f"{len(data)} bytes in rows of {row_step} do not hold {self._width}x{self._height} points "
+                f"of {self._step} bytes"
+            )
+        rows = data[: row_step * self._height].reshape(self._height, row_step)[:, :row]
+        return np.ascontiguousarray(rows).ravel()
+
+    def positions(self) -> NDArray[np.float32]:
+        """[3, count], with any NaN in its place."""
+        positions = np.empty((3, self.count), np.float32)
+        with np.errstate(over="ignore", invalid="ignore"):
+            for row, (offset, kind) in enumerate(self._axes):
+                positions[row] = np.ndarray(self.count, kind, self._bytes, offset, (self._step,))
+        return positions
+
+    def with_fields(self, added: Mapping[str, NDArray[Any]]) -> dict[str, Any]:
+        """The message's fields but the header. `added` follows each point's own bytes, and replaces its namesakes."""
+        fields = [item for item in self._fields if item["name"] not in added]
+        offsets, end = {}, _aligned(self._step, 4)
+        for name, values in added.items():
+            offsets[name] = _aligned(end, values.itemsize)
+            end = offsets[name] + values.itemsize
+            fields.append(_field(name, offsets[name], _CODES[values.dtype]))
+        step = _aligned(end, 4)
+        data = np.zeros(self.count * step, np.uint8)
+        if self.count:
+            whole = np.dtype((np.void, self._step))
+            np.ndarray(self.count, whole, data, 0, (step,))[:] = self._bytes.view(whole)
+            for name, values in added.items():
+                np.ndarray(self.count, self._ordered(values.dtype), data, offsets[name], (step,))[:] = values
+        layout = {"height": self._height, "width": self._width, "point_step": step, "row_step": step * self._width}
+        return layout | {"fields": fields, "is_bigendian": self._big_endian, "is_dense": self._dense, "data": data}
+
+
+def _aligned(offset: int, size: int) -> int:
+    return -(-offset // size) * size
+
+
+def plain_cloud(positions: NDArray[np.float32]) -> dict[str, Any]:
+    """The fields, but the header, of a message that holds the [3, n] positions alone."""
+    count = positions.shape[1]
+    return {
+        "height": 1,
+        "width": count,
+        "fields": [_field(name, 4 * index, _CODES[np.dtype("f4")]) for index, name in enumerate("xyz")],
+        "is_bigendian": False,
+        "is_dense": True,
+        "point_step": 12,
+        "row_step": 12 * count,
+        "data": np.ascontiguousarray(positions.T, "<f4").ravel().view(np.uint8),
+    }

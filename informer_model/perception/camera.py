@@ -1,0 +1,100 @@
+"""One camera as the pipeline knows it, and what is known of each of its results."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from informer_model.core.errors import InformerError
+from informer_model.core.pixels import size_of
+from informer_model.media.topics import base_topic, camera_name, output_namespaces
+from informer_model.perception.frames import SECOND, Fault, Frame, Result
+from informer_model.perception.health import CameraHealth
+from informer_model.perception.lens import Lens
+from informer_model.perception.mounting import Mounting
+from informer_model.perception.settings import CameraSettings, NodeSettings
+from informer_model.perception.transforms import Matrix, Transform, TransformBuffer, frame_name
+from informer_model.runtime.segmenter import Segmenter
+
+_HEALTH_FAULTS = {
+    "covered": "the camera is covered: its frames show no detail",
+    "blinded": "the camera is blinded: its frames are washed out",
+    "frozen": "the camera is frozen: it repeats one frame exactly. For a simulator, set detect_frozen to false",
+}
+
+
+class Placement(NamedTuple):
+    """How a frame's pixels lie around the vehicle."""
+
+    lens: Lens
+    optical_in_base: Matrix
+    extrapolated: bool = False
+
+    def same_as(self, other: Placement) -> bool:
+        return self.lens == other.lens and bool((self.optical_in_base == other.optical_in_base).all())
+
+
+class Camera:
+    def __init__(self, topic: str, namespace: str, name: str, settings: CameraSettings) -> None:
+        self.topic, self.namespace, self.name, self.settings = topic, namespace, name, settings
+        self.mounting, self.health = Mounting(name, settings), CameraHealth()
+        self._rectified = settings.rectified
+        if settings.rectified is None:
+            self._rectified = "rect" in base_topic(topic).rpartition("/")[2].split("_")
+        self.info: Any = None  # the latest CameraInfo
+        self.tf_frame = ""
+        self.fault: Fault | None = None  # of the latest result
+        self.placement_problem: str | None = None
+        self.had_odometry = True  # for the latest result
+        self.stamp_age = 0.0  # seconds from the latest frame's stamp to its arrival
+        self.last_delivery: int | None = None  # None once its results are withdrawn
+        self.last_model_seconds: float | None = None
+
+    def segment(self, segmenter: Segmenter, frame: Frame, detect_frozen: bool) -> Result:
+        self.health.look(frame.image, frame.received / SECOND, detect_frozen)
+        fault = None if self.health.fault is None else Fault(self.health.fault, _HEALTH_FAULTS[self.health.fault])
+        start = time.monotonic()
+        labels, confidence = self.mounting.segment(segmenter, frame.image)
+        seconds = time.monotonic() - start
+        return Result(frame, labels, confidence, segmenter.classes, seconds, self.health.repeated, fault)
+
+    def place(self, frame: Frame, base_frame: str, transforms: TransformBuffer) -> Placement:
+        if self.info is None:
+            raise InformerError("no camera_info has arrived beside the image topic")
+        self.tf_frame = frame_name(self.info.header.frame_id) or frame_name(frame.frame_id)
+        lens = Lens.of(self.info, bool(self._rectified), size_of(frame.image))
+        if self.mounting.fixed_pose is not None:
+            return Placement(lens, self.mounting.fixed_pose)
+        try:
+            found = transforms.lookup(base_frame, self.tf_frame, frame.stamp)
+        except InformerError as error:
+            raise InformerError(
+                f"the camera has no pose: {error}. Publish it, or set cameras.{self.name}.pose"
+            ) from None
+        if found.matrix[2, 3] <= 0:
+            raise InformerError("the camera is not above base_frame, which must lie on the ground")
+        return Placement(lens, self.mounting.from_transform(found.matrix), found.extrapolated)
+
+
+class View(NamedTuple):
+    """A result, and where it was seen from."""
+
+    camera: Camera
+    result: Result
+    placement: Placement | None  # None where nothing may be concluded from it: a fault, or no calibration or pose
+    vehicle: Transform | None  # base_frame in fixed_frame, at the frame's stamp
+    odometry_problem: str | None = None
+
+
+def make_cameras(topics: Sequence[str], settings: NodeSettings) -> list[Camera]:
+    namespaces = output_namespaces(topics)
+    names = {topic: camera_name(topic, namespace) for topic, namespace in namespaces.items()}
+    for name in settings.cameras:
+        if list(names.values()).count(name) != 1:
+            known = ", ".join(f"{known} for {topic}" for topic, known in names.items())
+            raise InformerError(f"cameras.{name} does not name exactly one camera. The names are: {known}.")
+    return [
+        Camera(topic, namespaces[topic], name, settings.cameras.get(name, CameraSettings()))
+        for topic, name in names.items()
+    ]

@@ -1,0 +1,79 @@
+"""What the products on the ground share: the meaning of classes, and which pixel shows a place."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from informer_model.core.classes import LabelClass
+from informer_model.core.errors import InformerError
+from informer_model.perception.camera import Placement
+from informer_model.perception.lens import Indices
+from informer_model.perception.outlet import Fields, header_fields, time_fields
+from informer_model.perception.settings import GridSettings, NodeSettings
+from informer_model.perception.transforms import apply
+
+FREE, LETHAL, UNKNOWN = 0, 100, -1
+GRID_TYPE = "nav_msgs/msg/OccupancyGrid"
+Costs = NDArray[np.int8]
+Value = TypeVar("Value")
+# Sky on the ground means that the ground is not where it was thought to be.
+_DEFAULT_COSTS = {"sidewalk": 60, "terrain": 80, "sky": UNKNOWN}
+
+
+def by_class_id(classes: Sequence[LabelClass], values: Mapping[str, Value], setting: str) -> dict[int, Value]:
+    """`values` is by class name. An underscore may stand for a space, which a parameter's name cannot hold."""
+    ids = {item.name.replace(" ", "_"): item.id for item in classes} | {item.name: item.id for item in classes}
+    for name in values:
+        if name not in ids:
+            known = ", ".join(item.name for item in classes)
+            raise InformerError(f"{setting}: the model has no class {name!r}, only {known}")
+    return {ids[name]: value for name, value in values.items()}
+
+
+def cell_values(classes: Sequence[LabelClass], settings: GridSettings) -> Costs:
+    """Free, lethal or unknown, for each class id."""
+    values = np.full(256, UNKNOWN, np.int8)
+    values[[item.id for item in classes]] = LETHAL
+    for setting, value in (("free_classes", FREE), ("unknown_classes", UNKNOWN)):
+        named = dict.fromkeys(getattr(settings, setting), value)
+        values[list(by_class_id(classes, named, f"drivable_area.{setting}"))] = value
+    return values
+
+
+def class_costs(classes: Sequence[LabelClass], settings: NodeSettings) -> Costs:
+    """The map's cost for each class id."""
+    costs = cell_values(classes, settings.drivable_area)
+    for item in classes:
+        if costs[item.id] == LETHAL:
+            costs[item.id] = _DEFAULT_COSTS.get(item.name, LETHAL)
+    for class_id, cost in by_class_id(classes, settings.ground_map.costs, "ground_map.costs").items():
+        costs[class_id] = cost
+    return costs
+
+
+def ground_pixels(placement: Placement, x: NDArray[np.floating], y: NDArray[np.floating]) -> tuple[Indices, Indices]:
+    """Of places on the flat ground in the base frame: those in view, and the flat index of each one's pixel."""
+    places = np.zeros((3, x.size), np.float32)
+    places[0], places[1] = x.ravel(), y.ravel()
+    seen = placement.lens.project(apply(np.linalg.inv(placement.optical_in_base), places))
+    return seen.points, seen.rows * placement.lens.frame.width + seen.columns
+
+
+def grid_fields(stamp: int, frame_id: str, cells: Costs, resolution: float, origin: Sequence[float]) -> Fields:
+    """An OccupancyGrid. Rows of `cells` run along y, and columns along x."""
+    position = dict(zip("xyz", map(float, origin), strict=True))
+    return {
+        "header": header_fields(stamp, frame_id),
+        "info": {
+            "map_load_time": time_fields(stamp),
+            "resolution": resolution,
+            "width": cells.shape[1],
+            "height": cells.shape[0],
+            "origin": {"position": position, "orientation": {"x": 0.0, "y": 0.0, "z": 0.0, "w": 1.0}},
+        },
+        "data": cells,
+    }

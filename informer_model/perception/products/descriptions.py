@@ -1,0 +1,66 @@
+"""`camera_info` and `label_info`, which say how to read the pictures."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from informer_model.core.classes import LabelClass
+from informer_model.perception.camera import Camera, View
+from informer_model.perception.frames import Result
+from informer_model.perception.outlet import Fields, Output, header_fields
+from informer_model.perception.product import Product, Setup
+
+_SCALARS = ("height", "width", "distortion_model", "binning_x", "binning_y")
+_REGION = ("x_offset", "y_offset", "height", "width", "do_rectify")
+
+
+class Calibration(Product):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self._outputs = {
+            camera: Output("camera_info", f"{camera.namespace}/camera_info", "sensor_msgs/msg/CameraInfo")
+            for camera in setup.cameras
+        }
+        self.outputs = list(self._outputs.values())
+
+    def on_view(self, view: View, now: int) -> None:
+        info, frame, output = view.camera.info, view.result.frame, self._outputs[view.camera]
+        if info is None or not self.outlet.wants(output):
+            return
+        fields = {
+            "header": header_fields(frame.stamp, frame.frame_id),  # Consumers pair it with the images by their stamp.
+            "roi": {name: getattr(info.roi, name) for name in _REGION},
+            **{name: getattr(info, name) for name in _SCALARS},
+            **{name: np.array(getattr(info, name), np.float64) for name in "dkrp"},
+        }
+        self.outlet.send(output, fields, frame.received)
+
+
+class ClassNames(Product):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self._outputs = {
+            camera: Output("label_info", f"{camera.namespace}/label_info", "vision_msgs/msg/LabelInfo", latched=True)
+            for camera in setup.cameras
+        }
+        self.outputs = list(self._outputs.values())
+        self._latched: dict[Camera, Sequence[LabelClass]] = {}
+
+    def announce(self, classes: Sequence[LabelClass] | None, now: int) -> None:
+        if classes is not None:
+            for camera in self.setup.cameras:
+                self._latch(camera, classes, header_fields(self.outlet.clock(), ""), now)
+
+    def on_result(self, camera: Camera, result: Result) -> None:
+        frame = result.frame
+        self._latch(camera, result.classes, header_fields(frame.stamp, frame.frame_id), frame.received)
+
+    def _latch(self, camera: Camera, classes: Sequence[LabelClass], header: Fields, received: int) -> None:
+        if self._latched.get(camera) != classes:
+            self._latched[camera] = classes
+            class_map = [{"class_id": item.id, "class_name": item.name} for item in classes]
+            self.outlet.send(
+                self._outputs[camera], {"header": header, "class_map": class_map, "threshold": 0.0}, received
+            )

@@ -1,0 +1,96 @@
+"""`drivable_area`: one camera's latest frame on flat ground around the vehicle."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from informer_model.core.classes import LabelClass
+from informer_model.core.errors import InformerError
+from informer_model.perception.camera import Camera, Placement, View
+from informer_model.perception.frames import Result
+from informer_model.perception.ground import GRID_TYPE, UNKNOWN, Costs, cell_values, grid_fields, ground_pixels
+from informer_model.perception.outlet import Output
+from informer_model.perception.product import Demand, Product, Setup
+from informer_model.perception.settings import GridSettings, NodeSettings
+
+
+class GridProjection:
+    """Which pixel shows the centre of each cell."""
+
+    def __init__(self, placement: Placement, settings: GridSettings) -> None:
+        self.placement = placement
+        centres = (np.arange(settings.side) + 0.5 - settings.side / 2) * settings.resolution
+        x, y = np.meshgrid(centres, centres)
+        self._cells, self._pixels = ground_pixels(placement, x, y)
+
+    def __call__(self, result: Result, settings: GridSettings) -> Costs:
+        values = cell_values(result.classes, settings)
+        sure = result.confidence.ravel()[self._pixels] >= 255 * settings.min_confidence
+        grid = np.full(settings.side**2, UNKNOWN, np.int8)
+        grid[self._cells[sure]] = values[result.labels.ravel()[self._pixels[sure]]]
+        return grid.reshape(settings.side, -1)
+
+
+class DrivableArea(Product):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self._outputs = {
+            camera: Output("drivable_area", f"{camera.namespace}/drivable_area", GRID_TYPE, latched=True)
+            for camera in setup.cameras
+        }
+        self.outputs = list(self._outputs.values())
+        self._projections: dict[Camera, GridProjection] = {}
+        self._standing: set[Camera] = set()  # those whose latched grid is not wholly unknown
+
+    @staticmethod
+    def check(settings: NodeSettings, classes: Sequence[LabelClass]) -> None:
+        # A model without `road` may still be used for its labels alone.
+        if settings.drivable_area.model_fields_set & {"free_classes", "unknown_classes"}:
+            cell_values(classes, settings.drivable_area)
+
+    def add_demand(self, demand: Demand) -> None:
+        demand.placed |= {camera for camera, output in self._outputs.items() if self.outlet.wants(output)}
+
+    def announce(self, classes: Sequence[LabelClass] | None, now: int) -> None:
+        if classes is None:
+            for camera in self.setup.cameras:
+                self._send(camera, None, self.outlet.clock(), now)
+
+    def on_view(self, view: View, now: int) -> None:
+        camera, frame, output = view.camera, view.result.frame, self._outputs[view.camera]
+        self.setup.problems.pop(output.topic, None)
+        cells = None
+        if view.placement is not None:
+            # Also without a subscriber, since the topic is latched and a grid takes a fraction of a millisecond.
+            try:
+                cells = self._project(camera, view.placement, view.result)
+            except InformerError as error:
+                self.setup.problems[output.topic] = str(error)
+        elif camera.placement_problem:
+            self.setup.problems[output.topic] = camera.placement_problem
+        if cells is not None or camera in self._standing or self.outlet.wants(output):
+            self._send(camera, cells, frame.stamp, frame.received)
+
+    def on_withdrawal(self, camera: Camera, now: int) -> None:
+        """Nav2 ignores stamps, and would keep the last grid for ever."""
+        if camera in self._standing:
+            self._send(camera, None, self.outlet.clock(), now)
+
+    def _project(self, camera: Camera, placement: Placement, result: Result) -> Costs:
+        settings = self.setup.settings.drivable_area
+        if camera not in self._projections or not self._projections[camera].placement.same_as(placement):
+            self._projections[camera] = GridProjection(placement, settings)
+        return self._projections[camera](result, settings)
+
+    def _send(self, camera: Camera, cells: Costs | None, stamp: int, received: int) -> None:
+        settings = self.setup.settings.drivable_area
+        if cells is None:
+            self._standing.discard(camera)
+            cells = np.full((settings.side, settings.side), UNKNOWN, np.int8)
+        else:
+            self._standing.add(camera)
+        corner = -settings.side / 2 * settings.resolution
+        fields = grid_fields(stamp, self.setup.settings.base_frame, cells, settings.resolution, (corner, corner, 0))
+        self.outlet.send(self._outputs[camera], fields, received)

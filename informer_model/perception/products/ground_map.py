@@ -1,0 +1,127 @@
+"""`ground_map`: all cameras and lidars, fused over time in the fixed frame."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from informer_model.core.classes import LabelClass
+from informer_model.core.errors import InformerError
+from informer_model.perception.camera import Camera, View
+from informer_model.perception.frames import SECOND, TIME_JUMP
+from informer_model.perception.ground import GRID_TYPE, UNKNOWN, Costs, by_class_id, class_costs, grid_fields
+from informer_model.perception.ground_memory import GroundMemory
+from informer_model.perception.lidar import LabelledScan
+from informer_model.perception.outlet import Output
+from informer_model.perception.product import Demand, Product, Setup
+from informer_model.perception.settings import NodeSettings
+from informer_model.perception.sightings import sight_frame, sight_scan
+from informer_model.perception.transforms import Transform
+
+_IDLE = SECOND // 4  # Without input for this long, the map is checked for cells that have faded.
+
+
+class GroundMap(Product):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self._output = Output("ground_map", f"{setup.namespace}/ground_map", GRID_TYPE, latched=True)
+        self.outputs = [self._output]
+        self._memory: GroundMemory | None = None
+        self._basis: object = None  # what the memory depends on
+        self._camera_stamps: dict[Camera, int] = {}
+        self._stamp = self._updated = self._checked = 0
+        side, resolution = setup.settings.ground_map.side, setup.settings.ground_map.resolution
+        self._unknown = self._sent = np.full((side, side), UNKNOWN, np.int8)
+        self._origin = (-side / 2 * resolution, -side / 2 * resolution, 0.0)
+
+    @staticmethod
+    def check(settings: NodeSettings, classes: Sequence[LabelClass]) -> None:
+        by_class_id(classes, settings.ground_map.costs, "ground_map.costs")
+
+    def add_demand(self, demand: Demand) -> None:
+        if self.outlet.wants(self._output):
+            demand.placed |= set(self.setup.cameras)
+            demand.scanned |= set(self.setup.lidars)
+            demand.odometry = True
+
+    def announce(self, classes: Sequence[LabelClass] | None, now: int) -> None:
+        if classes is None:
+            self._send(self._unknown, self.outlet.clock(), now)
+
+    def on_view(self, view: View, now: int) -> None:
+        if not self.outlet.wants(self._output):
+            return
+        camera, frame, settings = view.camera, view.result.frame, self.setup.settings
+        if frame.stamp < self._camera_stamps.get(camera, frame.stamp) - TIME_JUMP:
+            self._start_afresh()
+        self._camera_stamps[camera] = frame.stamp
+        try:
+            costs = class_costs(view.result.classes, settings)
+            if view.vehicle is None:
+                raise InformerError(f"there is no odometry: {view.odometry_problem}")
+        except InformerError as error:
+            self.setup.problems[self._output.topic] = str(error)
+            self._memory = None
+            self._send(self._unknown, frame.stamp, frame.received)
+            return
+        problem = next(filter(None, (item.placement_problem for item in self.setup.cameras)), None)
+        self.setup.problems[self._output.topic] = problem
+        memory, number = self._follow(view.vehicle, frame.stamp, now), self.setup.cameras.index(camera)
+        if view.placement is None:
+            memory.forget(number)
+        elif not view.result.repeated:  # An old picture must not be painted at a new place.
+            sighting = sight_frame(memory.square, view.result, view.placement, view.vehicle.matrix, costs, settings)
+            memory.add_frame(sighting, frame.stamp / SECOND, number, settings.ground_map.memory)
+        self._send(memory.costs(memory.time, settings.ground_map.memory), self._stamp, frame.received)
+
+    def on_scan(self, scan: LabelledScan, now: int) -> None:
+        if self._memory is None or scan.vehicle is None or scan.lidar_in_base is None or scan.source.lidar.problem:
+            return
+        if self._basis != self._basis_of(scan.vehicle):  # from before a jump
+            return
+        memory, settings = self._follow(scan.vehicle, scan.source.stamp, now), self.setup.settings
+        costs = class_costs(scan.classes, settings)
+        sighting = sight_scan(memory.square, scan, scan.lidar_in_base, scan.vehicle.matrix, costs)
+        memory.add_scan(*sighting, scan.source.stamp / SECOND)
+        self._send(memory.costs(memory.time, settings.ground_map.memory), self._stamp, scan.source.received)
+
+    def on_withdrawal(self, camera: Camera, now: int) -> None:
+        if self._memory is not None:
+            self._memory.forget(self.setup.cameras.index(camera))
+            self._send_changes(now)
+
+    def on_time(self, now: int) -> None:
+        if self._memory is None or now - max(self._updated, self._checked) < _IDLE:
+            return
+        if not self.outlet.wants(self._output):  # The next subscriber must not find old road latched.
+            self._start_afresh()
+        self._send_changes(now)
+
+    def _start_afresh(self) -> None:
+        self._memory, self._camera_stamps = None, {}
+
+    def _basis_of(self, vehicle: Transform) -> object:
+        settings = self.setup.settings
+        return vehicle.stretches, settings.ground_map.costs, settings.drivable_area
+
+    def _follow(self, vehicle: Transform, stamp: int, now: int) -> GroundMemory:
+        if self._memory is None or self._basis != self._basis_of(vehicle):
+            self._memory = GroundMemory(self.setup.settings.ground_map, vehicle.matrix, stamp / SECOND)
+            self._basis, self._stamp = self._basis_of(vehicle), stamp
+        self._memory.follow(vehicle.matrix, stamp / SECOND)
+        self._origin, self._stamp, self._updated = self._memory.square.origin, max(stamp, self._stamp), now
+        return self._memory
+
+    def _send_changes(self, now: int) -> None:
+        self._checked, cells = now, self._unknown
+        stamp = self._stamp + now - self._updated
+        if self._memory is not None:
+            cells = self._memory.costs(stamp / SECOND, self.setup.settings.ground_map.memory)
+        if not np.array_equal(cells, self._sent):
+            self._send(cells, stamp, now)
+
+    def _send(self, cells: Costs, stamp: int, received: int) -> None:
+        settings, self._sent = self.setup.settings, cells
+        fields = grid_fields(stamp, settings.fixed_frame, cells, settings.ground_map.resolution, self._origin)
+        self.outlet.send(self._output, fields, received)

@@ -1,0 +1,207 @@
+"""TF without ROS: a tree of frames whose moving links are interpolated in time. Stamps are nanoseconds."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+import math
+import threading
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial.transform import Rotation
+
+from informer_model.core.errors import InformerError
+from informer_model.perception.frames import SECOND, TIME_JUMP, stamp_of
+
+Matrix = NDArray[np.float64]  # 4x4
+_HISTORY, _MAX_SAMPLES = 10 * SECOND, 20_000
+_REACH = SECOND // 10  # how far a link is continued past its samples
+# A step is a jump once it passes these plus what the link's speed explains.
+_JUMP_METRES, _JUMP_RADIANS = 1.5, 0.35
+_TOP_SPEED, _TOP_ACCELERATION, _TOP_TURN_RATE = 70.0, 10.0, 3.0
+
+
+class Sample(NamedTuple):
+    stamp: int
+    position: tuple[float, ...]
+    quaternion: tuple[float, ...]  # x, y, z, w
+    stretch: int  # Samples between two jumps share this number.
+
+
+class Link(NamedTuple):
+    parent: str
+    static: bool
+    samples: list[Sample]
+
+
+class Transform(NamedTuple):
+    matrix: Matrix
+    stretches: tuple[int, ...] = ()  # Two transforms may be compared only if these are equal.
+    extrapolated: bool = False  # A later message may still improve it.
+
+
+def rigid(position: Sequence[float] | NDArray[np.float64], rotation: Rotation) -> Matrix:
+    matrix = np.eye(4)
+    matrix[:3, :3], matrix[:3, 3] = rotation.as_matrix(), position
+    return matrix
+
+
+def apply(matrix: NDArray[np.floating], points: NDArray[np.float32]) -> NDArray[np.float32]:
+    """[3, n] in and out."""
+    single = matrix.astype(np.float32)
+    with np.errstate(invalid="ignore", over="ignore"):
+        # Not a matrix product, for which BLAS would start threads that compete with the model's.
+        moved = np.einsum("ij,jn->in", single[:3, :3], points)
+        moved += single[:3, 3:]
+    return moved
+
+
+def frame_name(name: str) -> str:
+    """Without ROS 1's leading slash."""
+    return name.strip().lstrip("/")
+
+
+class TransformBuffer:
+    def __init__(self) -> None:
+        self._links: dict[str, Link] = {}  # by child frame
+        self._stretches = itertools.count()
+        self._lock = threading.Lock()
+
+    def add(self, message: Any, static: bool) -> None:
+        """A TFMessage. Like tf2, it passes over transforms that are not finite or name no frame."""
+        with self._lock:
+            for item in message.transforms:
+                parent, child = frame_name(item.header.frame_id), frame_name(item.child_frame_id)
+                place, turn = item.transform.translation, item.transform.rotation
+                position, quaternion = (place.x, place.y, place.z), (turn.x, turn.y, turn.z, turn.w)
+                length = math.hypot(*quaternion)
+                if parent and child and parent != child and abs(length - 1) < 0.1 and math.isfinite(sum(position)):
+                    unit = tuple(part / length for part in quaternion)
+                    self._add(parent, child, static, Sample(stamp_of(item.header), position, unit, 0))
+
+    def clear(self, static: bool) -> None:
+        """Forget the static links, or the moving ones."""
+        with self._lock:
+            self._drop(static)
+
+    def _drop(self, static: bool) -> None:
+        self._links = {child: link for child, link in self._links.items() if link.static != static}
+
+    def _add(self, parent: str, child: str, static: bool, sample: Sample) -> None:
+        link = self._links.get(child)
+        if link is not None and (link.parent, link.static) != (parent, static):
+            link = None
+        if link is not None and static:
+            if link.samples[0][1:3] == sample[1:3]:
+                return
+            link = None
+        if link is not None and sample.stamp < link.samples[-1].stamp - TIME_JUMP:
+            self._drop(static=False)  # A bag has looped, or a simulator was reset.
+            link = None
+        if link is None:
+            self._links[child] = Link(parent, static, [sample._replace(stretch=next(self._stretches))])
+            return
+        samples = link.samples
+        index = bisect.bisect_left(samples, (sample.stamp,))
+        if index < len(samples) and samples[index].stamp == sample.stamp:
+            return
+        if index and _is_jump(samples[max(0, index - 2) : index], sample):
+            stretch = next(self._stretches)
+        else:
+            stretch = samples[max(0, index - 1)].stretch
+        samples.insert(index, sample._replace(stretch=stretch))
+        expired = bisect.bisect_left(samples, (sample.stamp - _HISTORY,))
+        del samples[: max(expired, len(samples) - _MAX_SAMPLES)]
+
+    def connects(self, target: str, source: str) -> bool:
+        with self._lock:
+            return self._ancestry(frame_name(target))[-1] == self._ancestry(frame_name(source))[-1]
+
+    def is_static(self, target: str, source: str) -> bool:
+        """Whether /tf_static alone connects the two frames."""
+        with self._lock:
+            try:
+                return all(link.static for _, link, _ in self._path(target, source))
+            except InformerError:
+                return False
+
+    def lookup(self, target: str, source: str, stamp: int) -> Transform:
+        """It takes coordinates in `source` to `target`."""
+        with self._lock:
+            steps = [(_at(child, link, stamp), upward) for child, link, upward in self._path(target, source)]
+        matrix = np.eye(4)
+        for step, upward in steps:
+            matrix = (step.matrix if upward else np.linalg.inv(step.matrix)) @ matrix
+        stretches = tuple(step.stretches[0] for step, _ in steps)
+        return Transform(matrix, stretches, any(step.extrapolated for step, _ in steps))
+
+    def _ancestry(self, frame: str) -> list[str]:
+        frames = [frame]
+        while frames[-1] in self._links and self._links[frames[-1]].parent not in frames:
+            frames.append(self._links[frames[-1]].parent)
+        return frames
+
+    def _path(self, target: str, source: str) -> list[tuple[str, Link, bool]]:
+        """Each link's child, the link, and whether the way leads from child to parent."""
+        rising, falling = self._ancestry(frame_name(source)), self._ancestry(frame_name(target))
+        common = next((frame for frame in rising if frame in falling), None)
+        if common is None:
+            raise InformerError(f"TF does not connect {source[:80]!r} to {target[:80]!r}")
+        up = [(child, self._links[child], True) for child in rising[: rising.index(common)]]
+        down = [(child, self._links[child], False) for child in falling[: falling.index(common)]]
+        return up + down[::-1]
+
+
+def _is_jump(before: list[Sample], sample: Sample) -> bool:
+    last = before[-1]
+    seconds = (sample.stamp - last.stamp) / SECOND
+    speed = _TOP_SPEED
+    if len(before) == 2 and before[0].stretch == last.stretch:
+        speed = min(speed, 2 * math.dist(before[0].position, last.position) * SECOND / (last.stamp - before[0].stamp))
+    explained = speed * seconds + _TOP_ACCELERATION * seconds**2
+    closeness = abs(sum(old * new for old, new in zip(last.quaternion, sample.quaternion, strict=True)))
+    return (
+        math.dist(last.position, sample.position) > _JUMP_METRES + explained
+        or 2 * math.acos(min(closeness, 1)) > _JUMP_RADIANS + _TOP_TURN_RATE * seconds
+    )
+
+
+def _at(child: str, link: Link, stamp: int) -> Transform:
+    samples = link.samples
+    if link.static:
+        return _held(samples[0], extrapolated=False)
+    index = bisect.bisect_left(samples, (stamp,))
+    if index < len(samples) and samples[index].stamp == stamp:
+        return _held(samples[index], extrapolated=False)
+    if 0 < index < len(samples):
+        if samples[index - 1].stretch != samples[index].stretch:
+            raise InformerError(f"the pose of {child} in {link.parent} has just jumped")
+        return _between(samples[index - 1], samples[index], stamp)
+    nearest = samples[-1] if index else samples[0]
+    if abs(stamp - nearest.stamp) > _REACH:
+        raise InformerError(
+            f"TF's nearest pose of {child} in {link.parent} is {abs(stamp - nearest.stamp) / SECOND:.1f} s "
+            f"{'older' if index else 'newer'} than the stamp"
+        )
+    if not index:
+        return _held(nearest, extrapolated=False)
+    # Over a span as long as the reach, since two close samples would magnify their noise.
+    earlier = samples[max(0, bisect.bisect_left(samples, (nearest.stamp - _REACH + 1,)) - 1)]
+    if earlier.stretch != nearest.stretch or nearest.stamp - earlier.stamp < _REACH // 2:
+        return _held(nearest, extrapolated=True)
+    return _between(earlier, nearest, stamp)
+
+
+def _held(sample: Sample, extrapolated: bool) -> Transform:
+    return Transform(rigid(sample.position, Rotation.from_quat(sample.quaternion)), (sample.stretch,), extrapolated)
+
+
+def _between(first: Sample, second: Sample, stamp: int) -> Transform:
+    share = (stamp - first.stamp) / (second.stamp - first.stamp)
+    start, end = Rotation.from_quat(first.quaternion), Rotation.from_quat(second.quaternion)
+    rotation = start * Rotation.from_rotvec(share * (start.inv() * end).as_rotvec())
+    position = np.add(first.position, share * np.subtract(second.position, first.position))
+    return Transform(rigid(position, rotation), (first.stretch,), extrapolated=share > 1)

@@ -1,0 +1,1 @@
+"""The ROS end of the pipeline."""

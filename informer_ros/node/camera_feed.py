@@ -1,0 +1,112 @@
+"""One camera's subscriptions, and the way of each of its frames into the pipeline."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, NamedTuple
+
+from rclpy.node import Node
+from rclpy.serialization import deserialize_message
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+
+from informer_model.core.errors import reason
+from informer_model.core.pixels import size_of
+from informer_model.core.sizes import Size
+from informer_model.media import encodings
+from informer_model.media.bit_depth import depth_advice
+from informer_model.media.topics import info_topic
+from informer_model.perception.camera import Camera
+from informer_model.perception.frames import SECOND, Fault, Frame, Result, stamp_of
+from informer_model.perception.pipeline import Pipeline
+from informer_model.runtime.backend import DeviceLost
+from informer_model.runtime.segmenter import Segmenter
+from informer_ros.node.meter import Meter
+from informer_ros.node.model_slot import in_background
+from informer_ros.node.subscriptions import TopicInput
+from informer_ros.node.throttle import ThrottledWarnings
+
+
+class Arrival(NamedTuple):
+    data: bytes
+    kind: Any
+    time: int  # nanoseconds on the steady clock
+
+
+class CameraFeed:
+    """`segment` runs on the worker's thread, and everything else on the executor's."""
+
+    def __init__(
+        self, node: Node, pipeline: Pipeline, camera: Camera, offer: Callable[[CameraFeed, Arrival], bool]
+    ) -> None:
+        self.camera, self._pipeline, self._offer = camera, pipeline, offer
+        self.meter, self.warnings = Meter(time.monotonic()), ThrottledWarnings(node)
+        self.upright_size: Size | None = None
+        self.failure: tuple[float, str] | None = None  # when a frame was last dropped, and why
+        self.faults: dict[str, Fault] = {}  # by kind, since the last report
+        self.preparation: Future[None] | None = None
+        self._newest: Arrival | None = None
+        kinds = (CompressedImage, Image) if camera.topic.endswith("/compressed") else (Image, CompressedImage)
+        self._calibrations = TopicInput(node, info_topic(camera.topic), [CameraInfo], "auto", self._receive_info)
+        self.frames = TopicInput(node, camera.topic, kinds, pipeline.setup.settings.reliability, self._receive_frame)
+
+    def _receive_frame(self, data: bytes, kind: Any) -> None:
+        self._newest = arrival = Arrival(data, kind, time.monotonic_ns())
+        dropped_another = self.preparation is not None or self._offer(self, arrival)
+        self.meter.count_arrival(arrival.time / SECOND, dropped_another)
+
+    def _receive_info(self, data: bytes, kind: Any) -> None:
+        try:
+            info = deserialize_message(data, kind)
+        except RuntimeError as error:
+            self.warnings.warn("camera_info", f"Dropped a camera_info of {self.camera.topic}: {reason(error)}.")
+            return
+        self._pipeline.add_calibration(self.camera.topic, info, time.monotonic_ns())
+
+    def watch(self) -> None:
+        self.frames.follow_publishers()
+        self._calibrations.follow_publishers()
+        if self.preparation is None or not self.preparation.done():
+            return
+        error, self.preparation = self.preparation.exception(), None
+        if error is not None:
+            self.drop("model", error)
+        elif self._newest is not None:
+            self._offer(self, self._newest)
+
+    def segment(self, segmenter: Segmenter, arrival: Arrival) -> Result | None:
+        """Whatever is wrong with a frame, it costs that frame alone."""
+        if self.preparation is not None:
+            return None
+        step = "message"
+        try:
+            message = deserialize_message(arrival.data, arrival.kind)
+            step = f"encoding {getattr(message, 'encoding', 'compressed')[:40]}"
+            image = encodings.decode(message, self.camera.settings.bit_depth, self._doubt_depth)
+            step = "model"
+            size = self.camera.mounting.upright_size(size_of(image))
+            if not segmenter.is_prepared(size):  # An export or a build, for which the other cameras must not wait.
+                self.preparation = in_background(lambda: segmenter.prepare(size))
+                return None
+            self.upright_size = size
+            frame = Frame(self.camera.topic, image, stamp_of(message.header), message.header.frame_id, arrival.time)
+            return self._pipeline.segment(segmenter, frame)
+        except DeviceLost:
+            raise
+        except Exception as error:
+            self.drop(step, error)
+            return None
+
+    def drop(self, step: str, error: BaseException) -> None:
+        self.meter.broken += 1
+        self.failure = time.monotonic(), reason(error)
+        self.warnings.warn(step, f"Dropped a frame from {self.camera.topic}: {reason(error)}.")
+
+    def _doubt_depth(self, apparent: int) -> None:
+        advice = depth_advice(apparent, self.camera.settings.bit_depth, f"cameras.{self.camera.name}.bit_depth")
+        self.faults["bit depth"] = Fault("bit depth", advice)
+
+    def close(self) -> None:
+        self.frames.close()
+        self._calibrations.close()

@@ -1,0 +1,48 @@
+"""The pipeline's end for topics."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from rclpy.duration import Duration
+from rclpy.node import Node
+
+from informer_model.perception.outlet import Fields, Output
+from informer_ros.node.messages import LATCHED, fill, message_class
+
+# Reliable, which suits every subscriber. Keeping few means that a slow one loses frames and holds up no one.
+_DEPTH = 2
+
+
+class TopicOutlet:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._publishers: dict[Output, Any] = {}
+
+    def offer(self, outputs: Sequence[Output]) -> None:
+        """Advertise exactly these. Those that stay keep their subscribers."""
+        for output in self._publishers.keys() - set(outputs):
+            self._node.destroy_publisher(self._publishers.pop(output))
+        for output in outputs:
+            if output not in self._publishers:
+                with suppress(ImportError):  # vision_msgs may be absent
+                    kind, qos = message_class(output.type), LATCHED if output.latched else _DEPTH
+                    self._publishers[output] = self._node.create_publisher(kind, output.topic, qos)
+
+    def wants(self, output: Output) -> bool:
+        return output in self._publishers and self._publishers[output].get_subscription_count() > 0
+
+    def send(self, output: Output, fields: Fields, received: int) -> None:
+        if output in self._publishers:
+            self._publishers[output].publish(fill(message_class(output.type)(), fields))
+
+    def clock(self) -> int:
+        return int(self._node.get_clock().now().nanoseconds)
+
+    def flush(self) -> None:
+        """Give the last latched messages time to arrive."""
+        for output, publisher in self._publishers.items():
+            if output.latched:
+                publisher.wait_for_all_acked(Duration(seconds=0.5))
