@@ -1,8 +1,8 @@
 """The `informer` command. Commands import what they need when called, so that a vehicle needs no torch."""
 
-from __future__ import annotations
-
 import sys
+from importlib import metadata
+from typing import Annotated
 
 import typer
 
@@ -18,7 +18,9 @@ app = typer.Typer(
 )
 app.command()(inference.segment)
 app.command()(own_data.select)
+app.command()(own_data.mask)
 app.command()(evaluation.evaluate)
+app.command()(evaluation.info)
 app.command()(training.train)
 app.command()(training.import_model)
 app.command()(training.ablation)
@@ -26,6 +28,24 @@ app.command()(deployment.export)
 app.command()(deployment.build_engine)
 app.command()(deployment.benchmark)
 app.command(hidden=True)(deployment.measure)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        try:
+            print("informer_ros", metadata.version("informer_ros"))
+        except metadata.PackageNotFoundError:
+            print("informer_ros, run from its sources without being installed")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

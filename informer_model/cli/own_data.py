@@ -5,11 +5,14 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from informer_model.cli.settings import Backend, Model, Precision, Size
+from informer_model.cli.evaluation import check_output_file
+from informer_model.cli.settings import Backend, Model, Overwrite, Precision, Size
+from informer_model.core.errors import InformerError
 from informer_model.core.files import refuse_existing
 from informer_model.media.bit_depth import MAX_BIT_DEPTH, MIN_BIT_DEPTH
 from informer_model.runtime.segmenter import Segmenter
 
+Every = Annotated[int, Option(min=1, help="Look at every N-th frame.", metavar="N")]
 BitDepth = Annotated[
     int | None, Option(min=MIN_BIT_DEPTH, max=MAX_BIT_DEPTH, help="The bits in use, where pixels are stored in more.")
 ]
@@ -24,7 +27,7 @@ def select(
         list[Path] | None, Option(help="What was labelled before: an earlier --out, or a folder or zip. Repeatable.")
     ] = None,
     topic: Annotated[list[str] | None, Option(help="A bag's camera topic; repeat it for more. By default all.")] = None,
-    every: Annotated[int, Option(min=1, help="Look at every N-th frame.", metavar="N")] = 1,
+    every: Every = 1,
     bit_depth: BitDepth = None,
     model: Model = "starter",
     backend: Backend = "auto",
@@ -34,7 +37,8 @@ def select(
     """Pick the frames most worth labelling, with the model's labels to correct in CVAT."""
     from informer_model.batch.selection.folder import write_selection
     from informer_model.batch.selection.labelled import labelled_images, without_masks
-    from informer_model.batch.selection.survey import survey, tracked_frames
+    from informer_model.batch.selection.survey import survey
+    from informer_model.batch.tracking import tracked_frames
     from informer_model.data.class_list import read_class_list
     from informer_model.media.logs import find_logs
 
@@ -48,3 +52,34 @@ def select(
     picks = survey(tracked_frames(found, topic or (), every, bit_depth), segmenter, count, labelled)
     write_selection(out, picks, segmenter, team_classes or segmenter.classes, bit_depth)
     print(f"{len(picks)} frames are in {out}. Correct {out / 'cvat.zip'} in CVAT, and put the export beside it.")
+
+
+def mask(
+    log: Annotated[Path, Argument(help="A drive of one camera: a video, a bag or a folder of images.")],
+    out: Annotated[Path, Option(help="The mask to write, for cameras.<name>.mask.", metavar="FILE.png")],
+    topic: Annotated[str | None, Option(help="The camera, where a bag has several.")] = None,
+    every: Every = 1,
+    bit_depth: BitDepth = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Find the bonnet and other parts of the vehicle in a camera's picture. Writes a mask and a preview."""
+    from informer_model.batch.mask.outline import preview, vehicle_mask
+    from informer_model.batch.mask.steadiness import measure
+    from informer_model.batch.tracking import tracked_frames
+    from informer_model.media.images import write_image
+    from informer_model.media.logs import find_logs
+
+    if out.suffix.lower() != ".png":
+        raise InformerError(f"--out {out} must end in .png, since a mask has to be stored without loss.")
+    picture = out.with_name(f"{out.stem}_preview.jpg")
+    for path in (out, picture):
+        check_output_file("--out", path, overwrite)
+    logs = find_logs(log, without=[out, picture])
+    steadiness = measure(tracked_frames(logs, [topic] if topic else [], every, bit_depth), str(log))
+    found = vehicle_mask(steadiness)
+    write_image(out, found)
+    write_image(picture, preview(steadiness.example, found))
+    if found.any():
+        print(f"{out} covers {(found > 0).mean():.1%} of the picture. Check it in {picture}.")
+    else:
+        print(f"No part of the vehicle was found, so {out} is all black. If {picture} shows one, paint it white.")

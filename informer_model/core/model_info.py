@@ -54,6 +54,7 @@ class ModelInfo(Settings):
             start = weights_part("weights", self.licence.removeprefix(_IMPORTED))
         else:
             start = weights_part("backbone", self.architecture.backbone.source)
+        # Its licence line may have come from a recipe that was used with other data, so it settles nothing.
         return [start, *map(data_part, self.training_data)]
 
     @field_validator("classes")

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
-from informer_model.core.lineage import Part, public_name, verdict
+from informer_model.core.errors import InformerError, reason
+from informer_model.core.lineage import Part, non_commercial, public_name, verdict
 from informer_model.core.model_info import UNSPECIFIED, ModelInfo
 from informer_model.core.sizes import format_size
 from informer_model.core.tables import markdown_table, plain_text
@@ -28,9 +30,22 @@ def fact_sheet(info: ModelInfo, more_facts: Sequence[tuple[str, str]]) -> str:
     classes = [("Id", "Class", "RGB"), *((str(item.id), item.name, str(item.color)) for item in info.classes)]
     sections = [markdown_table(facts), "## Classes", markdown_table(classes)]
     if info.scores:
-        sections += ["## Scores", score_table(info.scores)]
+        try:
+            sections += ["## Scores", score_table(info.scores)]
+        except (AttributeError, LookupError, TypeError, ValueError) as error:  # Only here is their form relied on.
+            raise InformerError(f"The model's scores are damaged ({reason(error)}). Copy the model again.") from None
     sections += ["## Lineage", markdown_table(lineage), plain_text(verdict(parts))]
     return "\n\n".join(sections) + "\n"
+
+
+def facts_as_json(info: ModelInfo) -> dict[str, Any]:
+    parts = info.parts()
+    return info.model_dump(mode="json", include={"classes", "architecture", "calibration", "licence", "scores"}) | {
+        "size": format_size(info.size),
+        "lineage": [part.model_dump() for part in parts],
+        "non_commercial": non_commercial(parts),
+        "terms": verdict(parts),
+    }
 
 
 def _lineage_row(part: Part) -> tuple[str, ...]:

@@ -51,7 +51,9 @@ def called_road_rows(scores: Sequence[Entry]) -> list[list[str]]:
         ["", "% called road, at a confidence of", *(f"{at['min_confidence']:g}+" for at in scores[0]["called_road"])]
     ]
     for score in scores:
-        title = f"{score['model']} on {score['data']}" if _several_models(scores) else score["data"]
+        title = score["data"]
+        if _several_models(scores):
+            title = score["model"] if len({item["data"] for item in scores}) == 1 else f"{score['model']} on {title}"
         for kind in _CALLED_ROAD:
             shares = [at[kind] for at in score["called_road"]]
             if None not in shares:

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import logging
-import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from informer_model.batch.selection.candidates import Candidate, Place, describe
@@ -15,32 +13,11 @@ from informer_model.batch.views import Sketch, same_view, sketch
 from informer_model.core.errors import InformerError
 from informer_model.core.progress import track
 from informer_model.media.images import read_rgb
-from informer_model.media.logs import Log, LogFrame, read_frames
+from informer_model.media.logs import LogFrame
 from informer_model.perception.health import blindness
 from informer_model.runtime.segmenter import Segmenter
 
 log = logging.getLogger(__name__)
-
-
-def tracked_frames(logs: Sequence[Log], topics: Sequence[str], every: int, bit_depth: int | None) -> Iterator[LogFrame]:
-    """With progress, and the time left where the logs tell their length without being read."""
-    lengths = [length for length in map(_length, logs) if length]
-    total = sum(math.ceil(length / every) for length in lengths) if len(lengths) == len(logs) else None
-    numbers = {id(item): number for number, item in enumerate(logs, 1)}
-    progress = track(read_frames(logs, topics, every, bit_depth), "Looking", total)
-    for frame in progress:
-        progress.set_postfix_str(f"log {numbers[id(frame.log)]} of {len(logs)}", refresh=False)
-        yield frame
-
-
-def _length(source: Log) -> int | None:
-    if source.kind != "video":
-        return len(source.images) or None
-    from informer_model.media.video import VideoReader
-
-    with suppress(InformerError):  # Reading it will say why.
-        return VideoReader(source.path).frames
-    return None
 
 
 def survey(frames: Iterable[LogFrame], segmenter: Segmenter, count: int, labelled: Sequence[Path] = ()) -> list[Pick]:

@@ -1,0 +1,1 @@
+"""Finding the vehicle's own parts in a camera's picture."""
