@@ -27,7 +27,6 @@ app.command()(training.ablation)
 app.command()(deployment.export)
 app.command()(deployment.build_engine)
 app.command()(deployment.benchmark)
-app.command(hidden=True)(deployment.measure)
 
 
 def _print_version(asked: bool) -> None:

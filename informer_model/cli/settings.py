@@ -4,8 +4,8 @@ from typing import Annotated
 
 from typer import Option
 
-Model = Annotated[str, Option(help="starter, a model folder, an exported .onnx file, or hf:owner/name[@revision].")]
+Model = Annotated[str, Option(help="starter, fast, large, a model folder, an .onnx file, or hf:owner/name[@revision].")]
 Backend = Annotated[str, Option(help="auto, torch, cpu or tensorrt.")]
-Precision = Annotated[str, Option(help="auto, fp32 or half.")]
+Precision = Annotated[str, Option(help="auto, fp32, half or int8.")]
 Size = Annotated[str | None, Option(help="The network's input: WxH, or the short side. By default the model's own.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier results.")]

@@ -31,8 +31,14 @@ def resize_image(image: Pixels, size: Size) -> Pixels:
 
 
 def resize_frame(image: Pixels, size: Size) -> Pixels:
-    """As `resize_image`, for the model's input."""
-    return resize_image(np.ascontiguousarray(image), size)
+    """Nearly `resize_image`, several times as fast: OpenCV averages areas quickly only when it halves them."""
+    while image.shape[1] >= 2 * size.width and image.shape[0] >= 2 * size.height:
+        half = Size(image.shape[1] // 2, image.shape[0] // 2)
+        # At exactly a half, linear interpolation is that average. At an odd side it is close, and shifts nothing.
+        image = np.asarray(cv2.resize(image, half, interpolation=cv2.INTER_LINEAR))
+    if size_of(image) == size:
+        return np.ascontiguousarray(image)
+    return np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_LINEAR))
 
 
 def turn(image: Pixels, quarter_turns: int) -> Pixels:
@@ -44,4 +50,10 @@ def turn(image: Pixels, quarter_turns: int) -> Pixels:
 
 def resize_labels(labels: Pixels, size: Size) -> Pixels:
     # Plain INTER_NEAREST shifts the picture by half a pixel.
-    return np.asarray(cv2.resize(labels, size, interpolation=cv2.INTER_NEAREST_EXACT))
+    nearest = cv2.INTER_NEAREST_EXACT
+    if size[1] <= labels.shape[0]:
+        return np.asarray(cv2.resize(labels, size, interpolation=nearest))
+    # Widen each row once, and then copy whole rows.
+    wide = cv2.resize(labels, (size[0], labels.shape[0]), interpolation=nearest)
+    rows = cv2.resize(np.arange(len(labels), dtype=np.int32)[:, None], (1, size[1]), interpolation=nearest)
+    return np.asarray(wide[rows[:, 0]])

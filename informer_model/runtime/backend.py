@@ -6,13 +6,17 @@ import ctypes
 from collections.abc import Callable
 from typing import Protocol
 
-from informer_model.core.errors import InformerError
+from informer_model.core.errors import BackendError, InformerError
 from informer_model.core.pixels import Pixels
 from informer_model.core.sizes import Size
 
-_CHOICES = {"backend": ("auto", "torch", "cpu", "tensorrt"), "precision": ("auto", "fp32", "half")}
+_CHOICES = {"backend": ("auto", "torch", "cpu", "tensorrt"), "precision": ("auto", "fp32", "half", "int8")}
 # An RGB frame of the network's size gives labels and confidence, which the next call may overwrite.
 Runner = Callable[[Pixels], tuple[Pixels, Pixels]]
+
+
+class OutOfMemory(BackendError):
+    """It may pass, so nothing in the cache is blamed for it."""
 
 
 class DeviceLost(InformerError):
@@ -25,7 +29,7 @@ class Backend(Protocol):
     Runners take turns, and so do calls of `prepare`. But a runner may run while another thread prepares.
     """
 
-    precision: str  # fp32, fp16 or bf16
+    precision: str  # fp32, fp16, bf16 or int8
     device: str
 
     def prepare(self, size: Size) -> Runner: ...

@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from informer_model.core.errors import InformerError, reason
 from informer_model.core.files import atomic
+from informer_model.runtime.backend import OutOfMemory
 
 log = logging.getLogger(__name__)
 Entry = TypeVar("Entry")
@@ -47,14 +48,20 @@ def fetch(
     While another process is making it, `while_waiting` may raise to give up.
     """
     path = folder() / name
-    with suppress(InformerError, OSError):
+    try:
         return load(path)  # Writes are atomic, so reading needs no lock and works on a read-only disk.
+    except OutOfMemory:
+        raise
+    except (InformerError, OSError):
+        pass
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with _locked(path, while_waiting):
             if path.exists():
                 try:
                     return load(path)  # Another process made it while this one waited.
+                except OutOfMemory:
+                    raise
                 except InformerError:
                     log.warning("The cached %s is stale or damaged. Making it again.", path)
             with atomic(path) as draft:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import ctypes
 import json
+import logging
 import os
 import pkgutil
 import signal
@@ -14,12 +15,14 @@ import subprocess
 import sys
 import tempfile
 import threading
+from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
 
 from informer_model.core.errors import BackendError, InformerError, reason
 from informer_model.core.reporting import log_to_stderr
 
+log = logging.getLogger(__name__)
 _PR_SET_PDEATHSIG = 1
 
 
@@ -59,7 +62,7 @@ class Children:
                 process.wait()
 
     def call(self, function: str, arguments: dict[str, Any], log_file: Path | None = None) -> Any:
-        """Call `module:function` with JSON arguments. Its InformerError is raised again here.
+        """Call `module:function` with JSON arguments. Its warnings and its InformerError are repeated here.
 
         Whatever it prints is appended to `log_file`.
         """
@@ -76,6 +79,8 @@ class Children:
                     )
                 raise ChildCrashed(f"The process for {job} ended with status {status} ({last[:300]}).")
             answer = json.loads(answer_file.read_text())
+        for warning in answer["warnings"]:
+            log.warning("%s", warning)
         if "error" in answer:
             raise pkgutil.resolve_name(answer["kind"])(answer["error"])
         return answer["result"]
@@ -97,7 +102,7 @@ class Children:
                 self._running.remove(process)
 
 
-def _end_with(parent: int) -> None:
+def end_with(parent: int) -> None:
     """Have the kernel kill this process when the thread that waits for it is gone, however that came about."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
@@ -106,8 +111,11 @@ def _end_with(parent: int) -> None:
 
 
 def _serve(parent: str, function: str, arguments: str, answer_file: str) -> None:
-    _end_with(int(parent))
+    end_with(int(parent))
     log_to_stderr()
+    warnings = BufferingHandler(capacity=1000)
+    warnings.setLevel(logging.WARNING)
+    logging.getLogger("informer_model").addHandler(warnings)
     try:
         answer = {"result": pkgutil.resolve_name(function)(**json.loads(arguments))}
     except InformerError as error:
@@ -115,7 +123,7 @@ def _serve(parent: str, function: str, arguments: str, answer_file: str) -> None
     except OSError as error:
         message = f"{reason(error)}. Check the path, its permissions and the free space."
         answer = {"kind": f"{InformerError.__module__}:InformerError", "error": message}
-    Path(answer_file).write_text(json.dumps(answer))
+    Path(answer_file).write_text(json.dumps(answer | {"warnings": [item.getMessage() for item in warnings.buffer]}))
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from informer_model.core.files import atomic
+from informer_model.core.pixels import Pixels
 from informer_model.core.sizes import Size
 from informer_model.network.deformable import sample
 from informer_model.network.storage import load_network
@@ -64,7 +65,16 @@ def _trace(module: nn.Module, inputs: Sequence[Tensor], **names: Any) -> onnx.Mo
     return onnx.load_model_from_string(file.getvalue())
 
 
-def export(source: ModelSource, size: Size, out: Path, half: bool = False, plugin: bool = False) -> None:
+def export(
+    source: ModelSource,
+    size: Size,
+    out: Path,
+    precision: str = "fp32",
+    plugin: bool = False,
+    frames: Sequence[Pixels] | None = None,
+) -> None:
+    """`frames` calibrate INT8."""
+    half = precision == "half"
     calls: list[tuple[list[torch.Size], Sequence[Size]]] = []
 
     def as_plugin(value: Tensor, offsets: Tensor, logits: Tensor, sizes: Sequence[Size]) -> Tensor:
@@ -79,6 +89,10 @@ def export(source: ModelSource, size: Size, out: Path, half: bool = False, plugi
         output.CopyFrom(onnx.helper.make_tensor_value_info(output.name, onnx.TensorProto.UINT8, frame.shape[:3]))
     if half:
         to_half(graph)
+    elif precision == "int8":
+        from informer_model.runtime.int8 import to_int8  # Any other export works without OpenVINO.
+
+        graph = to_int8(graph, size, frames)
     if calls and not plugin:
         input_shapes, sizes = calls[0]
         inputs = [torch.zeros(shape, dtype=torch.float16 if half else torch.float32) for shape in input_shapes]

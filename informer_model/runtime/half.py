@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from informer_model.core.errors import InformerError
+from informer_model.core.errors import BackendError
 from informer_model.runtime import onnx_graph
 
 FLOAT, HALF = TensorProto.FLOAT, TensorProto.FLOAT16
@@ -15,7 +15,7 @@ _NORMS = ("LayerNormalization", "InstanceNormalization")
 
 def to_half(graph: onnx.ModelProto) -> onnx.ModelProto:
     """Convert a graph with plugin nodes, in place. Norms stay in FP32, as do positions inside the plugin."""
-    if onnx_graph.is_half(graph):
+    if onnx_graph.precision_of(graph) == "half":
         return graph
     types = _types(graph)
     weights = {item.name: item for item in graph.graph.initializer}
@@ -73,5 +73,5 @@ def _types(graph: onnx.ModelProto) -> dict[str, int]:
 def _half_weight(weight: onnx.TensorProto, name: str) -> onnx.TensorProto:
     values = numpy_helper.to_array(weight)
     if np.abs(values).max(initial=0) > np.finfo(np.float16).max:
-        raise InformerError(f"The weight {weight.name} is too large for FP16. Use precision fp32.")
+        raise BackendError(f"The weight {weight.name} is too large for FP16. Use precision fp32.")
     return numpy_helper.from_array(values.astype(np.float16), name)

@@ -49,8 +49,9 @@ def info_of(graph: onnx.ModelProto, origin: Path) -> ModelInfo:
     return parse_info(metadata(graph)[INFO_KEY], origin)
 
 
-def is_half(graph: onnx.ModelProto) -> bool:
-    return metadata(graph).get(PRECISION_KEY) == "half"
+def precision_of(graph: onnx.ModelProto) -> str:
+    """`fp32`, `half` or `int8`."""
+    return metadata(graph).get(PRECISION_KEY, "fp32")
 
 
 def plugin_nodes(graph: onnx.ModelProto) -> list[onnx.NodeProto]:

@@ -51,6 +51,8 @@ class Runners:
         self._untried = list(candidates)
         self._running = threading.Lock()
         self._preparing = threading.RLock()  # held for minutes, so calls at prepared sizes never take it
+        self._lost: str | None = None
+        self.busy_seconds = 0.0
         self._current = self._open_next()
 
     @property
@@ -65,6 +67,8 @@ class Runners:
         return size in self._current.runners
 
     def prepare(self, size: Size) -> None:
+        if self._lost:
+            raise DeviceLost(self._lost)
         if self.is_prepared(size):
             return
         self._current.refuse_recent_failure(size)
@@ -103,16 +107,19 @@ class Runners:
 
     def _run_with_retry(self, runner: Runner, frame: Pixels) -> tuple[Pixels, Pixels]:
         with self._running:
+            start = time.perf_counter()
             try:
                 labels, confidence = runner(frame)
             except BackendError as error:
                 log.warning("Running a frame of %s again: %s", format_size(size_of(frame)), error)
                 labels, confidence = runner(frame)
+            self.busy_seconds += time.perf_counter() - start
             return labels.copy(), confidence.copy()
 
     def _replace_failed(self, failed: _OpenBackend, size: Size, error: BackendError) -> None:
         lost = f"The {failed.name} back end keeps failing, and no other can take over. {error}"
         if self._current is failed and not self._untried:
+            self._lost = lost
             raise DeviceLost(lost) from None
         with self._preparing:
             try:
@@ -120,7 +127,8 @@ class Runners:
                     self._fall_back(error)
                 self.prepare(size)
             except InformerError as last_error:
-                raise DeviceLost(f"{lost} {last_error}") from None
+                self._lost = self._lost or f"{lost} {last_error}"
+                raise DeviceLost(self._lost) from None
 
     def _fall_back(self, error: BackendError) -> None:
         if not self._untried:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from informer_model.core.classes import LabelClass
@@ -27,6 +28,8 @@ class Segmenter:
     def __init__(self, source: ModelSource, candidates: list[str], size: Size | int | None, precision: str) -> None:
         self.source = source
         self._size = size
+        calibration = source.info.calibration
+        self._confidence_table = None if calibration is None else calibration.table()
         usual_size = self.input_size(source.info.size)
         self._runners = Runners(source, candidates, precision)
         # An engine takes minutes to build, so it waits for the camera's shape unless there is only one size.
@@ -42,8 +45,9 @@ class Segmenter:
         request, source = parse_size(size), ModelSource(model)
         candidates = [backend]
         if backend == "auto":
-            fastest_first = ["tensorrt", "torch", "cpu"] if has_gpu() else ["cpu", "torch"]
-            candidates = [name for name in fastest_first if name != "torch" or not source.exported]
+            candidates = ["tensorrt", "torch", "cpu"] if has_gpu() else ["cpu", "torch"]
+            if source.exported or precision == "int8":
+                candidates.remove("torch")
         return cls(source, candidates, request, precision)
 
     @property
@@ -57,13 +61,18 @@ class Segmenter:
 
     @property
     def precision(self) -> str:
-        """`fp32`, `fp16` or `bf16`."""
+        """`fp32`, `fp16`, `bf16` or `int8`."""
         return self._runners.backend.precision
 
     @property
     def device(self) -> str:
         """`cpu` or `cuda`."""
         return self._runners.backend.device
+
+    @property
+    def model_seconds(self) -> float:
+        """The time that all calls so far have spent in the model itself."""
+        return self._runners.busy_seconds
 
     def input_size(self, frame: tuple[int, int]) -> Size:
         """The size that an upright frame of this (width, height) is resized to."""
@@ -97,4 +106,6 @@ class Segmenter:
         # Turning happens at the network's size, where it is cheap.
         upright = turn(resize_frame(image, size.turned(quarter_turns)), quarter_turns)
         labels, confidence = self._runners.run(upright)
+        if self._confidence_table is not None:
+            confidence = np.asarray(cv2.LUT(confidence, self._confidence_table))
         return Segmentation(*(resize_labels(turn(part, -quarter_turns), frame) for part in (labels, confidence)))

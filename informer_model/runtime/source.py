@@ -20,7 +20,6 @@ if TYPE_CHECKING:  # Imported where a graph is read: the torch back end must wor
 log = logging.getLogger(__name__)
 # Raise this when the export changes, so that cached graphs and engines are made again.
 GRAPH_VERSION = 2
-_EXPORT = "informer_model.runtime.export:export_to_cache"
 
 
 class ModelSource:
@@ -29,14 +28,14 @@ class ModelSource:
         self.exported = self.path.is_file()
         self.children = Children()
         self.info: ModelInfo
-        self.stored_half = False
+        self.stored_precision = "fp32"
         # The fingerprint is a SHA-256 over everything that decides the results, as it is now.
         if self.exported:
             from informer_model.runtime import onnx_graph
 
             self.fingerprint = sha256(self.path)
             graph = onnx_graph.read(self.path)
-            self.info, self.stored_half = onnx_graph.info_of(graph, self.path), onnx_graph.is_half(graph)
+            self.info, self.stored_precision = onnx_graph.info_of(graph, self.path), onnx_graph.precision_of(graph)
         else:
             self.info = read_info(self.path)
             self.fingerprint = folder_fingerprint(self.path, self.info)
@@ -84,10 +83,24 @@ class ModelSource:
             self.check_unchanged()
             return onnx_graph.with_plugin(graph)
 
-        def export(path: Path) -> None:
-            log.info("Exporting the model at %s. Later starts take it from the cache.", format_size(size))
-            # In another process, so that torch's memory is returned and a node never imports it.
-            self.children.call(_EXPORT, {**self.identity, "size": size, "out": str(path)})
+        return self._cached(size, "", "Exporting the model", "informer_model.runtime.export:export_to_cache")
 
-        name = f"{self.fingerprint[:24]}-{format_size(size)}-v{GRAPH_VERSION}.onnx"
-        return cache.fetch(name, export, onnx_graph.read, self.children.check_open)
+    def int8_graph(self, size: Size) -> onnx.ModelProto:
+        """As `graph`. Unless the file is in INT8 already, it is calibrated on the drawn drive."""
+        if self.stored_precision == "int8":
+            return self.graph(size)
+        if self.stored_precision == "half":
+            raise InformerError(f"{self.path} was exported in FP16. Export the model with --precision int8.")
+        action = "Calibrating INT8 on drawn frames (`informer export --frames` takes your own)"
+        return self._cached(size, "-int8", action, "informer_model.runtime.int8:quantize_to_cache")
+
+    def _cached(self, size: Size, suffix: str, action: str, job: str) -> onnx.ModelProto:
+        from informer_model.runtime import onnx_graph
+
+        def make(path: Path) -> None:
+            log.info("%s at %s. Later starts take it from the cache.", action, format_size(size))
+            # In another process, so that the memory is returned and a node never imports torch.
+            self.children.call(job, {**self.identity, "size": size, "out": str(path)})
+
+        name = f"{self.fingerprint[:24]}-{format_size(size)}{suffix}-v{GRAPH_VERSION}.onnx"
+        return cache.fetch(name, make, onnx_graph.read, self.children.check_open)

@@ -22,12 +22,26 @@ def cpu_has_bf16() -> bool:
     return "BF16" in ov.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
+def fastest_float() -> str:
+    return "bf16" if cpu_has_bf16() else "fp32"
+
+
+def _in_default_domain(graph: onnx.ModelProto) -> bytes:
+    """An extension is found there alone."""
+    nodes = onnx_graph.plugin_nodes(graph)
+    for node in nodes:
+        node.domain = ""
+    serialized = graph.SerializeToString()
+    for node in nodes:
+        node.domain = onnx_graph.PLUGIN_DOMAIN
+    return serialized
+
+
 def compile_graph(graph: onnx.ModelProto, precision: str, **options: Any) -> Any:
+    """`precision` is that of the layers which are not quantized."""
     core = ov.Core()
-    for node in onnx_graph.plugin_nodes(graph):
-        node.domain = ""  # An extension is found in the default domain alone.
     core.add_extension(ConversionExtension(onnx_graph.PLUGIN_NAME, partial(translate, bf16=precision == "bf16")))
-    model = core.read_model(graph.SerializeToString())
+    model = core.read_model(_in_default_domain(graph))
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_PRECISION_HINT": "bf16" if precision == "bf16" else "f32",
@@ -36,29 +50,35 @@ def compile_graph(graph: onnx.ModelProto, precision: str, **options: Any) -> Any
     return core.compile_model(model, "CPU", settings | options)
 
 
+def compile_runner(graph: onnx.ModelProto, precision: str) -> Runner:
+    try:
+        # Compiling and inferring both call back into Python. On the main thread, OpenVINO would catch
+        # Ctrl-C there and report it as an error of its own.
+        with ThreadPoolExecutor(1) as aside:
+            request = aside.submit(compile_graph, graph, precision).result().create_infer_request()
+    except RuntimeError as error:
+        raise BackendError(f"OpenVINO cannot compile the model ({reason(error)}). Export it again.") from None
+
+    def run(frame: Pixels) -> tuple[Pixels, Pixels]:
+        try:
+            request.start_async([frame[None]])
+            request.wait()
+        except RuntimeError as error:
+            raise BackendError(f"OpenVINO cannot run the model ({reason(error)}). Check the free memory.") from None
+        labels, confidence = (request.get_tensor(name).data[0] for name in onnx_graph.OUTPUTS)
+        return labels, confidence
+
+    return run
+
+
 class CpuBackend:
     device = "cpu"
 
     def __init__(self, source: ModelSource, precision: str) -> None:
         self._source = source
-        self.precision = "bf16" if precision != "fp32" and cpu_has_bf16() else "fp32"
+        self._float = "fp32" if precision == "fp32" else fastest_float()
+        self.precision = "int8" if "int8" in (precision, source.stored_precision) else self._float
 
     def prepare(self, size: Size) -> Runner:
-        graph = self._source.graph(size)
-        try:
-            # Compiling and inferring both call back into Python. On the main thread, OpenVINO would catch
-            # Ctrl-C there and report it as an error of its own.
-            with ThreadPoolExecutor(1) as aside:
-                request = aside.submit(compile_graph, graph, self.precision).result().create_infer_request()
-        except RuntimeError as error:
-            raise BackendError(
-                f"OpenVINO cannot compile {self._source.path} ({reason(error)}). Export it again."
-            ) from None
-
-        def run(frame: Pixels) -> tuple[Pixels, Pixels]:
-            request.start_async([frame[None]])
-            request.wait()
-            labels, confidence = (request.get_tensor(name).data[0] for name in onnx_graph.OUTPUTS)
-            return labels, confidence
-
-        return run
+        graph = self._source.int8_graph(size) if self.precision == "int8" else self._source.graph(size)
+        return compile_runner(graph, self._float)

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from informer_model.core.errors import BackendError
-from informer_model.core.pixels import Pixels, resize_image
+from informer_model.core.pixels import Pixels
 from informer_model.core.sizes import Size, format_size
-from informer_model.media import street
 from informer_model.runtime import cache
 from informer_model.runtime.backend import Runner
 from informer_model.runtime.cpu.backend import CpuBackend
 from informer_model.runtime.half import to_half
+from informer_model.runtime.samples import drawn_frames
 from informer_model.runtime.source import ModelSource
 from informer_model.runtime.tensorrt import store
 from informer_model.runtime.tensorrt.builder import build_plan
@@ -28,39 +28,65 @@ class TensorRTBackend:
     device = "cuda"
 
     def __init__(self, source: ModelSource, precision: str) -> None:
-        if precision == "fp32" and source.stored_half:
-            raise BackendError(f"{source.path} was exported in FP16. Export it with --precision fp32.")
         self._source = source
-        self.precision = "fp32" if precision == "fp32" else "fp16"
+        self._precisions = store.precisions_to_try(source, precision)
+        self.precision = self._precisions[0]
+        gpu()  # Fails now if pycuda or nvcc does, although the first engine may wait for a camera.
 
-    def engine_name(self, size: Size) -> str:
-        return store.engine_name(self._source.fingerprint, size, self.precision, gpu().name, trt.__version__)
+    def engine_name(self, size: Size, precision: str) -> str:
+        return store.engine_name(self._source.fingerprint, size, precision, gpu().name, trt.__version__)
 
     def prepare(self, size: Size) -> Runner:
-        def build_in_child(path: Path) -> None:
-            log.info(
-                "Building an engine at %s, which takes minutes. `informer build-engine` shows progress.",
-                format_size(size),
-            )
-            arguments = {**self._source.identity, "size": size, "precision": self.precision, "out": str(path)}
-            self._source.children.call(f"{__name__}:build_to_cache", arguments)
+        children = self._source.children
 
-        return cache.fetch(self.engine_name(size), build_in_child, load_engine)
+        def fetch(precision: str) -> Runner:
+            def build_in_child(path: Path, log_file: Path) -> None:
+                log.info("Building an engine at %s, which takes minutes. Its log is %s.", format_size(size), log_file)
+                arguments = {**self._source.identity, "size": size, "precision": precision, "out": str(path)}
+                children.call(f"{__name__}:build_to_cache", arguments, log_file)
 
-    def build(self, size: Size, frames: Sequence[Pixels], path: Path) -> None:
-        """Build an engine, compare it with the FP32 graph on the CPU, and only then write it."""
+            return store.fetch(self.engine_name(size, precision), build_in_child, load_engine, children.check_open)
+
+        self.precision, runner = store.first_that_builds(self._precisions, fetch)
+        return runner
+
+    def build_here(self, size: Size, frames: Sequence[Pixels], check_cached: bool) -> Path:
+        """For `informer build-engine`: in this process, with progress, and whatever failed before."""
+
+        def fetch(precision: str) -> Path:
+            path = cache.folder() / self.engine_name(size, precision)
+            store.forget_failure(path.name)
+            was_cached = path.exists()
+            engine = store.fetch(path.name, lambda draft, _: self.build(size, precision, frames, draft), load_engine)
+            if was_cached and check_cached:
+                try:
+                    self.check(engine, size, precision, frames)
+                except store.BuildFailed as error:
+                    path.unlink()
+                    store.note_failure(path.name, str(error))
+                    raise
+            return path
+
+        return store.first_that_builds(self._precisions, fetch)[1]
+
+    def build(self, size: Size, precision: str, frames: Sequence[Pixels], path: Path) -> None:
+        """Build an engine, compare it with the same graph on the CPU, and only then write it."""
         graph = self._source.graph(size)
+        if precision == "fp16":
+            try:
+                graph = to_half(graph)
+            except BackendError as error:
+                raise store.BuildFailed(str(error)) from None
         timings = cache.folder() / store.file_name(gpu().name, f"trt{trt.__version__}.timings")
         timings.parent.mkdir(parents=True, exist_ok=True)
         with gpu().current():
-            plan = build_plan(to_half(graph) if self.precision == "fp16" else graph, timings, gpu().stream.handle)
-        self.check(EngineRunner(plan), size, frames)
+            plan = build_plan(graph, timings, gpu().stream.handle)
+        self.check(EngineRunner(plan), size, precision, frames)
         store.write_plan(path, plan)
 
-    def check(self, engine: Runner, size: Size, frames: Sequence[Pixels]) -> None:
+    def check(self, engine: Runner, size: Size, precision: str, frames: Sequence[Pixels]) -> None:
         reference = CpuBackend(self._source, "fp32").prepare(size)
-        resized = [resize_image(frame, size) for frame in frames]
-        agreement = store.check_agreement(engine, reference, resized, self.precision)
+        agreement = store.check_agreement(engine, reference, frames, precision)
         log.info("The engine agrees with the reference on %.2f%% of pixels.", 100 * agreement)
 
 
@@ -70,5 +96,5 @@ def load_engine(path: Path) -> EngineRunner:
 
 def build_to_cache(model: str, fingerprint: str, size: list[int], precision: str, out: str) -> None:
     """The job of a child process."""
-    frames = list(street.drive())[:: street.FRAMES // 6]
-    TensorRTBackend(ModelSource.reopen(model, fingerprint), precision).build(Size(*size), frames, Path(out))
+    backend, input_size = TensorRTBackend(ModelSource.reopen(model, fingerprint), "auto"), Size(*size)
+    backend.build(input_size, precision, drawn_frames(input_size, store.CHECKED_FRAMES), Path(out))

@@ -9,11 +9,11 @@ from typing import Any
 
 import onnx
 
-from informer_model.core.errors import BackendError
 from informer_model.core.files import atomic
 from informer_model.core.progress import track
 from informer_model.runtime.tensorrt import plugin
 from informer_model.runtime.tensorrt.library import LOGGER, trt
+from informer_model.runtime.tensorrt.store import BuildFailed
 
 
 class BuildProgress(trt.IProgressMonitor):
@@ -53,7 +53,7 @@ def build_plan(graph: onnx.ModelProto, timing_cache: Path | None = None, stream:
     parser = trt.OnnxParser(network, LOGGER)
     if not parser.parse(graph.SerializeToString()):
         cause = parser.get_error(0).desc() if parser.num_errors else "no reason given"
-        raise BackendError(f"TensorRT {trt.__version__} cannot parse the graph ({cause}). Export it again.")
+        raise BuildFailed(f"TensorRT {trt.__version__} cannot parse the graph ({cause}). Export it again.")
 
     config = builder.create_builder_config()
     config.progress_monitor = progress = BuildProgress()
@@ -76,9 +76,7 @@ def build_plan(graph: onnx.ModelProto, timing_cache: Path | None = None, stream:
     if progress.interrupted:
         raise KeyboardInterrupt
     if plan is None:
-        raise BackendError(
-            "TensorRT could not build the engine; its log is above. Try a smaller size or precision fp32."
-        )
+        raise BuildFailed("TensorRT could not build the engine; its log says why. Try a smaller size.")
     if timing_cache:
         with atomic(timing_cache) as draft:
             draft.write_bytes(bytes(config.get_timing_cache().serialize()))

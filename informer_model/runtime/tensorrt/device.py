@@ -13,6 +13,7 @@ from pycuda.compiler import SourceModule
 
 from informer_model.core.errors import BackendError, reason
 from informer_model.runtime import cache as disk_cache
+from informer_model.runtime.backend import OutOfMemory
 from informer_model.runtime.kernel.source import BLOCK_THREADS, KERNEL_NAME, Problem
 
 
@@ -35,15 +36,18 @@ class Gpu:
     @contextmanager
     def current(self) -> Iterator[None]:
         """pycuda keeps a stack of contexts for each thread, and aborts at exit unless it is empty."""
-        self._context.push()
         try:
-            yield
-        except cuda.Error as error:
-            raise BackendError(
-                f"CUDA failed ({reason(error)}). Check the driver, nvcc and the free GPU memory."
+            self._context.push()  # After a lasting error, pushing and popping can fail too.
+            try:
+                yield
+            finally:
+                cuda.Context.pop()
+        except cuda.MemoryError as error:
+            raise OutOfMemory(
+                f"The GPU is out of memory ({reason(error)}). Free some, or use a smaller size."
             ) from None
-        finally:
-            cuda.Context.pop()
+        except cuda.Error as error:
+            raise BackendError(f"CUDA failed ({reason(error)}). Check the driver and nvcc.") from None
 
     def compile(self, problem: Problem) -> None:
         if problem not in self._kernels:

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 import numpy as np
 import pycuda.driver as cuda
 
 from informer_model.core.errors import BackendError
 from informer_model.core.pixels import Pixels
+from informer_model.runtime.backend import OutOfMemory
 from informer_model.runtime.onnx_graph import INPUT, OUTPUTS
 from informer_model.runtime.tensorrt import plugin
 from informer_model.runtime.tensorrt.device import gpu
 from informer_model.runtime.tensorrt.library import LOGGER, trt
+
+_SPARE_BYTES = 512 << 20
 
 
 class EngineRunner:
@@ -20,9 +25,12 @@ class EngineRunner:
         with self._gpu.current():
             self._runtime = trt.Runtime(LOGGER)
             self._engine = self._runtime.deserialize_cuda_engine(plan)
+            # TensorRT gives no reason. With room to spare for its weights, the engine itself is at fault.
+            if self._engine is None and cuda.mem_get_info()[0] > 2 * len(plan) + _SPARE_BYTES:
+                raise BackendError("TensorRT cannot load the engine; its log says why.")
             self._context = None if self._engine is None else self._engine.create_execution_context()
             if self._context is None:
-                raise BackendError("TensorRT cannot load the engine. Check the free GPU memory.")
+                raise OutOfMemory("The GPU lacks the memory for the engine. Free some, or use a smaller size.")
             shapes = {name: tuple(self._engine.get_tensor_shape(name)) for name in (INPUT, *OUTPUTS)}
             self._host = {name: cuda.pagelocked_zeros(shape, np.uint8) for name, shape in shapes.items()}
             self._device = {name: cuda.mem_alloc(buffer.nbytes) for name, buffer in self._host.items()}
@@ -48,5 +56,5 @@ class EngineRunner:
     def __del__(self) -> None:
         # On another thread than the one that allocated, pycuda frees memory only if its context is current.
         if hasattr(self, "_device"):
-            with self._gpu.current():
+            with suppress(BackendError), self._gpu.current():  # A lost device has nothing left to free.
                 del self._context, self._host, self._device

@@ -7,7 +7,9 @@ import onnx
 import pytest
 
 from informer_model import InformerError, Segmenter
+from informer_model.core.calibration import Calibration
 from informer_model.core.errors import BackendError
+from informer_model.core.model_info import read_info
 from informer_model.runtime import cache, segmenter
 from informer_model.runtime.child import Children
 from informer_model.runtime.cpu.backend import cpu_has_bf16
@@ -108,6 +110,30 @@ def test_results_are_the_callers_own_and_any_view_of_an_array_will_do(toy_onnx):
     kept = first.labels.copy()
     assert agreement(model(frame[::-1]), model(frame[::-1].copy())) == 1
     assert np.array_equal(first.labels, kept) and model(frame[:1, :1]).labels.shape == (1, 1)
+
+
+@pytest.mark.parametrize("quarter_turns", [1, 2, 3, -1])
+def test_the_model_sees_a_turned_frame_upright_and_the_result_lines_up(toy_onnx, quarter_turns):
+    model = Segmenter.load(toy_onnx)
+    upright, turned = model(IMAGE), model(np.rot90(IMAGE, quarter_turns), quarter_turns)
+    assert np.mean(turned.labels == np.rot90(upright.labels, quarter_turns)) > 0.995
+    assert np.abs(turned.confidence.astype(int) - np.rot90(upright.confidence, quarter_turns)).mean() < 1
+
+
+def test_confidence_is_calibrated_on_each_back_end_and_from_an_export(toy_model, tmp_path):
+    folder, calibration = shutil.copytree(toy_model, tmp_path / "model"), Calibration(high=0.3, shift=-1)
+
+    def store(calibration):
+        info = read_info(toy_model).model_copy(update={"calibration": calibration})
+        (folder / "model.json").write_text(info.model_dump_json())
+
+    store(None)
+    expected = calibration.table()[Segmenter.load(folder, "torch", precision="fp32")(IMAGE).confidence].astype(int)
+    store(calibration)
+    assert informer("export", "--model", folder, "--out", tmp_path / "model.onnx") == 0
+    for model, backend in ((folder, "torch"), (tmp_path / "model.onnx", "cpu")):
+        confidence = Segmenter.load(model, backend, precision="fp32")(IMAGE).confidence
+        assert np.abs(confidence - expected).mean() < 0.1 and confidence.max() < 200
 
 
 @pytest.mark.parametrize(

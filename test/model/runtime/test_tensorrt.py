@@ -1,6 +1,7 @@
 """What NVIDIA's real parser and builder can check without a GPU."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,7 +11,8 @@ import pytest
 from informer_model import Segmenter
 from informer_model.core.errors import BackendError
 from informer_model.runtime import cache, segmenter
-from informer_model.runtime.backend import has_gpu
+from informer_model.runtime.backend import OutOfMemory, has_gpu
+from informer_model.runtime.child import ChildCrashed, ChildStopped
 from informer_model.runtime.tensorrt import store
 from support.commands import informer, python, refused
 from support.needs import need_module
@@ -139,6 +141,57 @@ def test_a_truncated_engine_is_built_again(tmp_path, monkeypatch):
     assert fetch() == b"second"
 
 
+def build_that_fails(error, printed, attempts):
+    def build(path, log_file):
+        attempts.append(path)
+        log_file.write_text(printed)
+        raise error
+
+    return build
+
+
+@pytest.mark.parametrize("error", [store.BuildFailed("no tactic"), ChildCrashed("no tactic")])
+def test_a_failed_build_keeps_its_log_gives_way_to_fp32_and_is_not_repeated(tmp_path, monkeypatch, caplog, error):
+    monkeypatch.setenv("INFORMER_CACHE", str(tmp_path))
+    attempts = []
+    builds = {
+        "fp16": build_that_fails(error, "[TRT] [E] details", attempts),
+        "fp32": lambda path, _: store.write_plan(path, b"plan"),
+    }
+
+    def start():
+        return store.first_that_builds(list(builds), lambda name: store.fetch(name, builds[name], store.read_plan))
+
+    assert start() == start() == ("fp32", b"plan") and len(attempts) == 1
+    assert caplog.text.count(f"no tactic The log is {tmp_path / 'fp16.log'}") == 2
+    assert (tmp_path / "fp16.log").read_text() == "[TRT] [E] details"
+    store.forget_failure("fp16")
+    assert start()[0] == "fp32" and len(attempts) == 2
+
+
+@pytest.mark.parametrize(
+    ("error", "printed"), [(store.BuildFailed("failed"), "Error Code 2: OutOfMemory"), (ChildStopped("SIGKILL"), "")]
+)
+def test_a_build_that_lacked_memory_or_was_stopped_is_tried_again(tmp_path, monkeypatch, error, printed):
+    monkeypatch.setenv("INFORMER_CACHE", str(tmp_path))
+    attempts = []
+    for _ in range(2):
+        with pytest.raises((OutOfMemory, ChildStopped)):
+            store.fetch("x.engine", build_that_fails(error, printed, attempts), store.read_plan)
+    assert len(attempts) == 2
+
+
+def test_an_engine_that_does_not_fit_into_memory_is_not_taken_for_stale(tmp_path, monkeypatch):
+    def load(path):
+        raise OutOfMemory("full")
+
+    monkeypatch.setenv("INFORMER_CACHE", str(tmp_path))
+    store.write_plan(tmp_path / "x.engine", b"plan")
+    with pytest.raises(OutOfMemory):
+        store.fetch("x.engine", lambda path, _: store.write_plan(path, b"again"), load)
+    assert store.read_plan(tmp_path / "x.engine") == b"plan"
+
+
 def test_an_engine_that_disagrees_is_refused_with_advice():
     def runner(wrong):
         return lambda frame: ((np.arange(1000) < wrong).astype(np.uint8), None)
@@ -170,5 +223,19 @@ def test_gpu_back_ends_agree_with_pytorch_on_the_cpu(toy_model, backend, precisi
     info, model = read_info(toy_model), Segmenter.load(toy_model, backend, precision=precision)
     reference = Labelling(load_network(toy_model, info), info.classes)
     assert model.device == "cuda"
-    for frame, _ in map(scene, range(3)):  # A graph that replayed its first input would pass on one frame.
+
+    def check(seed):
+        frame = scene(seed)[0]
         assert np.mean(model(frame).labels == reference(torch.tensor(frame)[None])[0][0].numpy()) >= least
+
+    for seed in range(3):  # A graph that replayed its first input would pass on one frame.
+        check(seed)
+    shapes = [(100, 100), (200, 100), (330, 100), (100, 200), (100, 330)][: 5 if backend == "torch" else 1]
+    with ThreadPoolExecutor(1) as aside:
+        preparing = [aside.submit(model.prepare, shape) for shape in shapes]
+        while not preparing[-1].done():
+            check(3)
+        assert [item.exception() for item in preparing] == [None] * len(shapes)
+    torch.cuda.empty_cache()
+    check(4)
+    assert model.backend == backend
