@@ -13,7 +13,7 @@ from informer_model.core.pixels import Pixels
 from informer_model.core.sizes import Size
 from informer_model.runtime import onnx_graph
 from informer_model.runtime.backend import Runner
-from informer_model.runtime.cpu.library import ConversionExtension, ov
+from informer_model.runtime.cpu.library import ConversionExtension, ov, thread_limit
 from informer_model.runtime.cpu.sampling import translate
 from informer_model.runtime.source import ModelSource
 
@@ -45,6 +45,7 @@ def compile_graph(graph: onnx.ModelProto, precision: str, **options: Any) -> Any
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_PRECISION_HINT": "bf16" if precision == "bf16" else "f32",
+        "INFERENCE_NUM_THREADS": thread_limit(),
         "ENABLE_CPU_PINNING": False,  # Pinned threads wait for a core that the camera driver holds.
     }
     return core.compile_model(model, "CPU", settings | options)

@@ -1,5 +1,6 @@
 """OpenVINO, imported with its telemetry off."""
 
+import os
 import sys
 
 # Importing openvino reports the import over the network. With this package hidden it uses its silent stub.
@@ -9,4 +10,10 @@ import openvino as ov  # noqa: E402
 from openvino import opset13 as ops  # noqa: E402
 from openvino.frontend import ConversionExtension  # noqa: E402
 
-__all__ = ["ConversionExtension", "ops", "ov"]
+__all__ = ["ConversionExtension", "ops", "ov", "thread_limit"]
+
+
+def thread_limit() -> int:
+    """OMP_NUM_THREADS, by which Ray and schedulers share out a machine, or 0. OpenVINO itself ignores it."""
+    given = os.environ.get("OMP_NUM_THREADS", "").strip()
+    return int(given) if given.isdecimal() else 0

@@ -12,10 +12,10 @@ import numpy as np
 
 from informer_model.core.errors import BackendError
 from informer_model.runtime.cpu.kernel import compile_kernel
-from informer_model.runtime.cpu.library import ops, ov
+from informer_model.runtime.cpu.library import ops, ov, thread_limit
 from informer_model.runtime.kernel.source import Problem
 
-_THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_THREADS = thread_limit() or (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
 _POOL = ThreadPoolExecutor(_THREADS, "sampling")
 
 

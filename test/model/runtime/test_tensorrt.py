@@ -10,6 +10,7 @@ import pytest
 
 from informer_model import Segmenter
 from informer_model.core.errors import BackendError
+from informer_model.core.sizes import Size
 from informer_model.runtime import cache, segmenter
 from informer_model.runtime.backend import OutOfMemory, has_gpu
 from informer_model.runtime.child import ChildCrashed, ChildStopped
@@ -123,8 +124,8 @@ def test_the_plugins_types_and_shapes(plugin):
 
 
 def test_engines_are_cached_by_all_that_they_depend_on():
-    base = ["a" * 64, (64, 32), "fp16", "NVIDIA H100/PCIe-sm90", "10.3.0"]
-    others = ["b" * 64, (32, 64), "fp32", "Orin-sm87", "11.0.0"]
+    base = ["a" * 64, Size(64, 32), "fp16", "NVIDIA H100/PCIe-sm90", "10.3.0"]
+    others = ["b" * 64, Size(32, 64), "fp32", "Orin-sm87", "11.0.0"]
     names = {store.engine_name(*base[:index], *others[index : index + 1], *base[index + 1 :]) for index in range(6)}
     assert len(names) == 6 and not any(os.sep in name for name in names)
 
