@@ -1,48 +1,93 @@
-"""Tell what kind of input a path is, and segment it."""
+"""Segment whatever lies under a path, and account for every file."""
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from informer_model.batch.bags import segment_bags
-from informer_model.batch.options import Options, Outcome
-from informer_model.batch.pictures import DEFAULT_OUTPUTS, segment_images, segment_video
+from informer_model.batch.image_summary import ImageSummary
+from informer_model.batch.jobs import COMPLETE, FAILED, PARTIAL, Job, Report
+from informer_model.batch.options import Options
+from informer_model.batch.planning import Plan, make_plan
+from informer_model.batch.results import Labeller, read_summary, write_summary
+from informer_model.batch.running import run_job
 from informer_model.core.errors import InformerError
-from informer_model.media.images import IMAGE_SUFFIXES, list_images
-from informer_model.media.logs import search
+from informer_model.media.logs import report_skipped
 from informer_model.runtime.segmenter import Segmenter
 
+if TYPE_CHECKING:
+    from informer_model.batch.fleet.cluster import Fleet
+
 log = logging.getLogger(__name__)
-_OWN_FOLDERS = ("labels", "confidence", "color", "overlay")
 
 
-def segment(path: Path, out: Path, load: Callable[[], Segmenter], options: Options) -> Outcome:
-    """`load` is called once the input and the output have been checked, since it may take a while."""
-    if not path.exists():
-        raise InformerError(f"{path} does not exist. Give an image, a video, a bag or a folder.")
-    if out.is_file():
-        raise InformerError(f"--out {out} is a file. Give a folder.")
-    path = path if path.name not in ("", "..") else path.resolve()
-    if bags := [item.path for item in search(path, [out]).logs if item.kind == "bag"]:
-        if bags != [path] and out.resolve() == path.resolve():
-            raise InformerError(f"A rerun would take results in {out} for input. Choose another --out.")
-        return segment_bags(bags, path.parent if bags == [path] else path, out, load, options)
-    if options.topics:
-        raise InformerError(f"--topic is for bags, and {path} is none. Drop it.")
-    if path.is_dir():
-        results = [
-            out.resolve() / name for name in _OWN_FOLDERS if not path.resolve().is_relative_to(out.resolve() / name)
-        ]
-        if any(
-            path.resolve() == out.resolve() / name for name in options.chosen_outputs(_OWN_FOLDERS, DEFAULT_OUTPUTS)
-        ):
-            raise InformerError(f"The results would go among the input in {path}. Choose another --out.")
-        images = [image for image in list_images(path) if not any(map(image.resolve().is_relative_to, results))]
-        if not images:
-            raise InformerError(f"{path} holds no images and no bags. Give videos one at a time.")
-        return segment_images(images, path, out, load, options)
-    if path.suffix.lower() in IMAGE_SUFFIXES:
-        return segment_images([path], path.parent, out, load, options)
-    return segment_video(path, out, load, options)
+def segment(path: Path, out: Path, load: Callable[[], Segmenter], options: Options, fleet: Fleet | None = None) -> str:
+    """Returns `complete` or `partial`. `load` may take a while, so it is called once the paths have been checked."""
+    plan = make_plan(path, out, options)
+    report_skipped(plan.skipped)
+    reports: list[Report] = []
+    with ExitStack() as stack:
+        image_job = next((job for job in plan.jobs if job.kind == "images"), None)
+        images = stack.enter_context(ImageSummary(image_job, options)) if image_job else None
+        if fleet:
+            from informer_model.batch.fleet.dispatch import run_on_fleet
+
+            arriving = run_on_fleet(plan.jobs, out, load, options, fleet)
+        else:
+            arriving = _run_here(plan.jobs, load, options)
+        for report in stack.enter_context(closing(arriving)):
+            if images and report.job.kind == "images":
+                images.add(report)
+            else:
+                reports.append(report)
+            if report.status == FAILED and len(plan.jobs) > 1:
+                log.error("%s", report.problem)
+        if images:
+            reports.append(images.conclude())
+    return _conclude(plan, sorted(reports, key=lambda report: report.job.path), out, options)
+
+
+def _run_here(jobs: Sequence[Job], load: Callable[[], Segmenter], options: Options) -> Generator[Report, None, None]:
+    if jobs:
+        labeller = Labeller(load(), options)
+        for job in jobs:
+            yield run_job(job, labeller)
+
+
+def _conclude(plan: Plan, reports: list[Report], out: Path, options: Options) -> str:
+    tally = Counter(report.status for report in reports)
+    if len(reports) == tally[FAILED] == 1:
+        raise InformerError(reports[0].problem)
+    status = COMPLETE if tally[COMPLETE] == len(reports) else PARTIAL
+    if plan.is_folder:
+        _write_report(plan, reports, FAILED if reports and tally[FAILED] == len(reports) else status, out, options)
+    if reports and tally[FAILED] == len(reports):
+        raise InformerError(f"None of the {len(reports)} logs could be segmented. The lines above say why.")
+    if plan.is_folder and [job.kind for job in plan.jobs] != ["images"]:
+        counts = ", ".join(f"{count} {status}" for status, count in tally.items())
+        log.info("Logs in %s: %s.", out, counts or "none in this shard")
+    return status
+
+
+def _write_report(plan: Plan, reports: list[Report], status: str, out: Path, options: Options) -> None:
+    path = out / f"report{options.shard_suffix()}.json"
+    if path.exists() and not options.overwrite and not read_summary(path, keys=("status", "logs", "skipped")):
+        log.warning("%s is not ours, so this run's report is not written.", path)
+        return
+    logs = [
+        {
+            "input": str(report.job.path),
+            "kind": report.job.kind,
+            "result": str(report.job.folder.relative_to(out)),
+            "status": report.status,
+            "problem": report.problem,
+            "frames_out": report.frames_out,
+        }
+        for report in reports
+    ]
+    skipped = [{"input": str(entry.path), "reason": entry.obstacle} for entry in plan.skipped]
+    write_summary(path, {"status": status, "logs": logs, "skipped": skipped})

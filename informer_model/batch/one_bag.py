@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from informer_model.batch.bag_outlet import BagOutlet
-from informer_model.batch.pipeline import overlap
+from informer_model.batch.overlap import overlap
 from informer_model.core.errors import InformerError
 from informer_model.core.progress import track
 from informer_model.media.bags import types
@@ -126,8 +126,6 @@ class BagJob:
     def shortfall(self) -> str | None:
         """After `run`: why the result is partial, if it is. Single lost frames are only counted."""
         for topic, decoder in self._decoders.items():
-            if decoder.received < (listed := self._bag.topics[topic].messages):
-                return f"{self._bag.path} lists {listed} messages on {topic}, and {decoder.received} are readable."
             if not self._written[self._cameras[topic].topic]:
                 return f"No frame of {topic} in {self._bag.path} can be decoded: {decoder.first_loss}."
         return self._bag.damage

@@ -4,18 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from enum import Enum
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from informer_model.core.errors import InformerError
+from informer_model.perception.parameters import Parameters
 
 Item = TypeVar("Item")
-
-
-class Outcome(Enum):
-    COMPLETE = "complete"
-    PARTIAL = "partial"
 
 
 @dataclass(frozen=True)
@@ -25,15 +20,29 @@ class Options:
     every: int = 1
     shard: str = "0/1"
     overwrite: bool = False
+    keep_topics: Sequence[str] = ()  # names or patterns
+    bit_depth: int | None = None
+    parameters: Parameters = field(default_factory=Parameters)
+
+    def named_outputs(self) -> list[str] | None:
+        return None if self.outputs is None else self.outputs.replace(",", " ").split()
 
     def chosen_outputs(self, available: Sequence[str], default: Sequence[str]) -> list[str]:
-        names = list(default) if self.outputs is None else self.outputs.replace(",", " ").split()
-        if not names or not set(names) <= set(available):
-            raise InformerError(f"--outputs {self.outputs!r} must be some of {','.join(available)} for this input.")
-        return [name for name in available if name in names]
+        """Those that one kind of input has."""
+        named = self.named_outputs()
+        return [name for name in available if name in (default if named is None else named)]
 
-    def share(self, items: Sequence[Item]) -> Sequence[Item]:
+    def shard_numbers(self) -> tuple[int, int]:
         match = re.fullmatch(r"(\d{1,9})/(\d{1,9})", self.shard.strip())
         if not match or int(match[1]) >= int(match[2]):
             raise InformerError(f"--shard {self.shard!r} is not I/N with I from 0 to N - 1, as in 0/4.")
-        return items[int(match[1]) :: int(match[2])]
+        return int(match[1]), int(match[2])
+
+    def share(self, items: Sequence[Item]) -> Sequence[Item]:
+        index, count = self.shard_numbers()
+        return items[index::count]
+
+    def shard_suffix(self) -> str:
+        """For the files that each shard writes for itself."""
+        index, count = self.shard_numbers()
+        return f"-{index}-of-{count}" if count > 1 else ""

@@ -1,106 +1,134 @@
-"""Images and videos in; label files and overlays out."""
+"""Images in; label files and overlays out."""
 
 from __future__ import annotations
 
 import logging
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
-from itertools import islice
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
-from informer_model.batch.options import Options, Outcome
-from informer_model.batch.pipeline import overlap
-from informer_model.core.errors import InformerError
-from informer_model.core.files import refuse_existing
+from informer_model.batch.jobs import COMPLETE, PARTIAL, Advance, Job, Picture, Report
+from informer_model.batch.marks import make_mark, read_mark, write_marked
+from informer_model.batch.overlap import overlap
+from informer_model.batch.results import Labeller, is_disk_full
+from informer_model.core.errors import InformerError, reason
+from informer_model.core.files import sha256
 from informer_model.core.pixels import Pixels
 from informer_model.core.progress import track
-from informer_model.media.drawing import Painter
-from informer_model.media.images import read_rgb, write_image
-from informer_model.media.video import VideoReader, VideoWriter, write_video
-from informer_model.runtime.segmenter import Segmentation, Segmenter
+from informer_model.media.bit_depth import DepthNotice
+from informer_model.media.images import read_rgb
+from informer_model.perception.frames import Result
+from informer_model.perception.pipeline import check_classes
+from informer_model.perception.stills import Stills
+from informer_model.runtime.backend import DeviceLost
 
 log = logging.getLogger(__name__)
+Item = TypeVar("Item")
 _SUFFIXES = {"labels": ".png", "confidence": ".png", "color": ".png", "overlay": ".jpg"}
+OUTPUTS = tuple(_SUFFIXES)
 DEFAULT_OUTPUTS = ("labels", "overlay")
-Named = tuple[str, Pixels]
 
 
-def _file(out: Path, output: str, name: str) -> Path:
-    return out / output / (name + _SUFFIXES[output])
+def result_file(folder: Path, output: str, name: str) -> Path:
+    return folder / output / (name + _SUFFIXES[output])
 
 
-def _segment(
-    frames: Iterable[Named], segmenter: Segmenter, out: Path, outputs: Sequence[str], video: VideoWriter | None = None
-) -> None:
-    painter = Painter(segmenter.classes)
-
-    def save(frame: Named, result: Segmentation) -> None:
-        name, image = frame
-        for output in outputs:
-            picture = painter.render(output, image, *result)
-            if video and output == "overlay":
-                video.write(picture)
-            else:
-                write_image(_file(out, output, name), picture)
-
-    overlap(frames, lambda frame: segmenter(frame[1]), save)
+def open_stills(job: Job, labeller: Labeller) -> Stills:
+    settings = labeller.options.parameters.settings
+    check_classes(settings, labeller.segmenter.classes)
+    return Stills(settings, job.outputs)
 
 
-def segment_images(
-    paths: Sequence[Path], root: Path, out: Path, load: Callable[[], Segmenter], options: Options
-) -> Outcome:
-    outputs = options.chosen_outputs(list(_SUFFIXES), DEFAULT_OUTPUTS)
-    stems = Counter(path.with_suffix("") for path in paths)
-    # a.jpg and a.png would overwrite each other's labels, so those two keep their suffixes.
-    names = {
-        path: str((path if stems[path.with_suffix("")] > 1 else path.with_suffix("")).relative_to(root))
-        for path in paths
-    }
-    chosen = options.share(paths[:: options.every])
-    if not options.overwrite:
-        for path in chosen:
-            for output in outputs:
-                refuse_existing(_file(out, output, names[path]))
-    unreadable = []
+def counted(items: Iterable[Item], advance: Advance | None, name: str, total: int | None) -> Iterator[Item]:
+    for item in items if advance else track(items, name, total):
+        if advance:
+            advance()
+        yield item
 
-    def frames() -> Iterator[Named]:
-        for path in track(chosen, "Segmenting"):
+
+class _Pending(NamedTuple):
+    picture: Picture
+    mark: str
+    image: Pixels
+
+
+class _ImageJob:
+    def __init__(self, job: Job, labeller: Labeller) -> None:
+        self._job, self._labeller = job, labeller
+        self._stills = open_stills(job, labeller)
+        self._bit_depth = labeller.options.bit_depth or self._stills.camera.settings.bit_depth
+        self.lost: dict[str, str] = {}
+
+    def pending(self) -> list[Picture]:
+        """Those that are not done yet. Nothing is changed unless all of them may be."""
+        if not self._labeller.options.overwrite:
+            return [picture for picture in self._job.pictures if not self._is_done(picture)]
+        for picture in self._job.pictures:  # All outputs, or an earlier run's would pass for this one's.
+            for file in (result_file(self._job.folder, output, picture.name) for output in OUTPUTS):
+                if read_mark(file):
+                    file.unlink()
+        return list(self._job.pictures)
+
+    def run(self, pictures: Iterable[Picture]) -> None:
+        overlap(self._read(pictures), self._segment, self._save)
+
+    def _mark(self, picture: Picture) -> str:
+        return make_mark("image", self._labeller.identity, sha256(picture.file))
+
+    def _is_done(self, picture: Picture) -> bool:
+        files = [result_file(self._job.folder, output, picture.name) for output in self._job.outputs]
+        present = [file for file in files if file.is_file()]
+        try:
+            mark = self._mark(picture) if present else None
+        except OSError:  # Reading it will say why.
+            return False
+        for file in present:
+            if (found := read_mark(file)) != mark:
+                origin = ", made with other settings or from another image" if found else ""
+                raise InformerError(f"{file} already exists{origin}. Choose another --out, or pass --overwrite.")
+        return present == files
+
+    def _read(self, pictures: Iterable[Picture]) -> Iterator[_Pending]:
+        notice = DepthNotice(str(self._job.path), self._bit_depth)
+        for picture in pictures:
             try:
-                yield names[path], read_rgb(path)
+                image = read_rgb(picture.file, bit_depth=self._bit_depth, listener=notice)
+                yield _Pending(picture, self._mark(picture), image)
             except InformerError as error:
-                unreadable.append(error)
-                if len(chosen) > 1:
-                    log.warning("%s", error)
+                self._lose(picture, str(error))
 
-    _segment(frames(), load(), out, outputs)
-    if unreadable and len(unreadable) == len(chosen):
-        raise InformerError(f"{unreadable[0]} Give PNG, JPEG, BMP, TIFF or WebP files that open in a viewer.")
-    log.info("Segmented %d of %d images into %s", len(chosen) - len(unreadable), len(chosen), out)
-    return Outcome.PARTIAL if unreadable else Outcome.COMPLETE
+    def _segment(self, pending: _Pending) -> Result | None:
+        try:
+            return self._stills.segment(self._labeller.segmenter, pending.image)
+        except DeviceLost:
+            raise
+        except InformerError as error:
+            self._lose(pending.picture, f"Cannot segment {pending.picture.file}: {reason(error)}.")
+            return None
+
+    def _save(self, pending: _Pending, result: Result | None) -> None:
+        if result is None:
+            return
+        for output, drawn in self._stills.pictures(result).items():
+            try:
+                write_marked(result_file(self._job.folder, output, pending.picture.name), drawn, pending.mark)
+            except (InformerError, OSError) as error:
+                if is_disk_full(error):
+                    raise
+                self._lose(pending.picture, f"{pending.picture.file} has no {output}: {reason(error)}.")
+
+    def _lose(self, picture: Picture, why: str) -> None:
+        self.lost[str(picture.file)] = why
+        if picture.file != self._job.path:  # A single image's problem is the run's error.
+            log.warning("%s", why)
 
 
-def segment_video(path: Path, out: Path, load: Callable[[], Segmenter], options: Options) -> Outcome:
-    outputs = options.chosen_outputs(list(_SUFFIXES), DEFAULT_OUTPUTS)
-    video = VideoReader(path)
-    if not options.share([path]):
-        return Outcome.COMPLETE
-    overlay = out / "overlay.mp4"
-    if overlay.resolve() == path.resolve():
-        raise InformerError(f"The overlay would replace the input {path}. Choose another --out.")
-    folders = [out / output for output in outputs if output != "overlay"]
-    if not options.overwrite:
-        for target in [*folders, overlay]:
-            refuse_existing(target)
-    segmenter = load()
-    for folder in folders:  # A longer video's frames would otherwise pass for this one's.
-        for stale in folder.glob("[0-9]" * 6 + ".png"):
-            stale.unlink()
-    numbered = islice(enumerate(track(video, "Segmenting", video.frames)), 0, None, options.every)
-    with ExitStack() as stack:
-        writer = stack.enter_context(write_video(overlay, video.rate / options.every)) if "overlay" in outputs else None
-        _segment(((f"{number:06d}", image) for number, image in numbered), segmenter, out, outputs, writer)
-    if video.damage:
-        log.warning("%s", video.damage)
-    log.info("Segmented %s into %s", path, out)
-    return Outcome.PARTIAL if video.damage else Outcome.COMPLETE
+def segment_images(job: Job, labeller: Labeller, advance: Advance | None = None) -> Report:
+    images = _ImageJob(job, labeller)
+    pending = images.pending()
+    if done := len(job.pictures) - len(pending):
+        log.info("%d of %d images are already complete in %s.", done, len(job.pictures), job.folder)
+    images.run(counted(pending, advance, "Segmenting", len(pending)))
+    status, problem = PARTIAL if images.lost else COMPLETE, next(iter(images.lost.values()), None)
+    identity = labeller.identity_of(job) | labeller.fallback()
+    return Report(job, status, problem, len(job.pictures) - len(images.lost), images.lost, identity)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from informer_model.core.errors import InformerError
 
+BROKEN_LINK = "it is a broken link"
 _MAX_NAME_BYTES = 255
 
 
@@ -21,7 +22,7 @@ def atomic(path: Path) -> Iterator[Path]:
     """Yield a hidden sibling of `path` to write a file or folder to, and move it into place on success."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex[:8]}-{path.name[-50:]}")  # A whole name may leave no room.
+    draft = path.with_name(f".draft-{uuid.uuid4().hex[:8]}-{path.name[-50:]}")  # A whole name may leave no room.
     try:
         yield draft
         if draft.is_dir() and path.is_dir():
@@ -35,6 +36,13 @@ def atomic(path: Path) -> Iterator[Path]:
             shutil.rmtree(draft)
         else:
             draft.unlink(missing_ok=True)
+
+
+def remove_drafts(folder: Path) -> None:
+    """The files that `atomic` was writing when its process was killed. Only for whoever holds the folder's lock."""
+    for draft in folder.glob(".draft-????????-*"):
+        if draft.is_file():
+            draft.unlink()
 
 
 def fitting_name(prefix: str, stem: str, suffix: str) -> str:
@@ -76,7 +84,7 @@ def walk(
             elif path.is_file():
                 yield Entry(path)
             elif not path.is_dir():
-                yield Entry(path, "it is a broken link" if not path.exists() else "it is no regular file")
+                yield Entry(path, BROKEN_LINK if not path.exists() else "it is no regular file")
             elif any(parent.is_relative_to(path.resolve()) for parent in above):
                 yield Entry(path, "it links back to a folder above it")
             elif is_leaf(path):

@@ -13,10 +13,18 @@ Item = TypeVar("Item")
 _log = logging.getLogger("informer_model")
 
 
+class _Lines(tqdm):  # type: ignore[type-arg]
+    """Whole lines, so that a warning never starts in the middle of one."""
+
+    def display(self, msg: str | None = None, pos: int | None = None) -> None:
+        if msg != "" and self.n:
+            print(self, end="" if self.disable else "\n", file=sys.stderr)  # `close` ends the last line itself.
+
+
 def track(items: Iterable[Item], description: str, total: int | None = None, initial: int = 0) -> tqdm[Item]:
     """Shown where the package's log level is INFO, as it is under the `informer` command."""
     terminal = sys.stderr.isatty()
-    return tqdm(
+    return (tqdm if terminal else _Lines)(
         items,
         desc=description,
         total=total,

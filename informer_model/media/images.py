@@ -25,6 +25,7 @@ _FORMATS = ["PNG", "JPEG", "BMP", "TIFF", "WEBP", "PPM"]
 _DEEP_COLOR_PNG = re.compile(rb"\x89PNG.{20}\x10[\x02\x04\x06]", re.DOTALL)
 _DEEP_COLOR_PPM = re.compile(rb"P6\s+\d+\s+\d+\s+65535\s")
 _TIFF_UNSIGNED = 1
+_MAX_SIDES = {".jpg": 65_500, ".jpeg": 65_500, ".png": 1_000_000, ".webp": 16_383}
 
 # Our own limit is lower, and is an error.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
@@ -110,13 +111,17 @@ def _deep_color(file: IO[bytes], upright: bool = True) -> NDArray[Any]:
     return np.ascontiguousarray(pixels[..., ::-1])
 
 
-def write_image(path: Path, image: Pixels) -> None:
+def encode_image(path: Path, image: Pixels) -> bytes:
     """RGB or grey, in the format of the path's suffix."""
-    done, encoded = cv2.imencode(path.suffix, cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image)
-    if not done:
-        raise InformerError(f"Cannot write {path}: its format cannot hold {image.shape[1]}x{image.shape[0]} pixels.")
+    if max(image.shape) > _MAX_SIDES.get(path.suffix.lower(), max(image.shape)):
+        raise InformerError(f"A {path.suffix} file cannot hold {image.shape[1]}x{image.shape[0]} pixels.")
+    _, encoded = cv2.imencode(path.suffix, cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image)
+    return encoded.tobytes()
+
+
+def write_image(path: Path, image: Pixels) -> None:
     with atomic(path) as draft:
-        draft.write_bytes(encoded.tobytes())
+        draft.write_bytes(encode_image(path, image))
 
 
 def list_images(folder: Path) -> list[Path]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from informer_model.core.errors import InformerError
-from informer_model.core.files import Entry, walk
+from informer_model.core.files import BROKEN_LINK, Entry, walk
 from informer_model.core.pixels import Pixels
 from informer_model.media.bags.search import is_bag, is_journal, other_files
 from informer_model.media.bit_depth import DepthNotice
@@ -64,9 +65,11 @@ def search(path: Path, without: Collection[Path] = ()) -> Search:
     logs, skipped, images = [], [], defaultdict(list)
     for entry in walk(path, lambda folder: folder.resolve() in left_out or is_bag(folder)):
         found, suffix = entry.path, entry.path.suffix.lower()
-        if entry.obstacle:
+        # A broken link that is named like a log counts as one, so that it is missed.
+        is_lost_log = entry.obstacle == BROKEN_LINK and (suffix in IMAGE_SUFFIXES | VIDEO_SUFFIXES or is_bag(found))
+        if entry.obstacle and not is_lost_log:
             skipped.append(entry)
-        elif found.resolve() in left_out or is_journal(found):
+        elif Path(os.path.realpath(found)) in left_out or is_journal(found):
             continue
         elif is_bag(found):
             logs.append(Log("bag", found, str(found.relative_to(path))))
@@ -103,6 +106,20 @@ def find_logs(path: Path, without: Collection[Path] = ()) -> list[Log]:
     if not logs:
         raise InformerError(f"{path} holds no images, videos or bags. Check the path.")
     return logs
+
+
+def count_frames(kind: str, path: Path, topics: Sequence[str] = ()) -> int:
+    """An estimate for a bag or a video, from its metadata where it has any. 0 if it cannot be read."""
+    from informer_model.media.bags.cameras import count_camera_frames
+    from informer_model.media.video import VideoReader
+
+    try:
+        if kind == "bag":
+            return count_camera_frames(path, topics)
+        video = VideoReader(path)
+    except InformerError:
+        return 0
+    return video.frames or round((video.seconds or 0) * video.rate)
 
 
 def read_frames(

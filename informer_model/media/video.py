@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
@@ -16,11 +17,12 @@ from informer_model.core.files import atomic
 from informer_model.core.pixels import MAX_PIXELS, Pixels, check_pixel_count, resize_image
 from informer_model.core.sizes import Size
 
+log = logging.getLogger(__name__)
 _DEFAULT_RATE = Fraction(25)
 _SQUARE = Fraction(1)
 _MAX_H264_SIDE = 16384
 _FINEST_TICK = Fraction(1, 1_000_000)  # MP4 counts the ticks between two frames in 31 bits.
-_MAX_SHORTFALL = 0.5  # seconds by which a whole file may end before the length that it states
+_SLACK_FRAMES = 2  # by which a whole file may end before the length that it states
 
 
 class VideoFrame(NamedTuple):
@@ -37,12 +39,14 @@ class VideoReader:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.damage: str | None = None
-        self.decoded = 0
+        self.decoded = self.lost = 0
         with self._open() as (container, stream):
             self.rate: Fraction = stream.average_rate or stream.guessed_rate or _DEFAULT_RATE
             self.frames: int | None = stream.frames or None
             self.seconds: float | None = container.duration / av.time_base if container.duration else None
             self.time_base: Fraction = stream.time_base or 1 / self.rate
+            if len(_videos(container)) > 1:
+                log.warning("%s holds several videos. Only the first is read.", path)
             self._pixel_aspect: Fraction = stream.sample_aspect_ratio or _SQUARE
             size = stream.codec_context.width, stream.codec_context.height
         try:
@@ -62,15 +66,9 @@ class VideoReader:
                 f"Cannot read {self.path} as a video ({error.strerror}). Check that it plays, or convert it to MP4."
             ) from None
         with container:
-            # A cover picture counts as a video stream too, and FFmpeg would gladly draw a text file as terminal art.
-            streams = [
-                stream
-                for stream in container.streams.video
-                if stream.codec_context and not stream.disposition & av.stream.Disposition.attached_pic
-            ]
-            if not streams or container.format.name == "tty":
+            streams = _videos(container)
+            if not streams or container.format.name == "tty":  # FFmpeg would gladly draw a text file as terminal art.
                 raise InformerError(f"{self.path} holds no video that can be decoded. Give a video, images or a bag.")
-            self.streams = len(streams)
             streams[0].codec_context.options = {"max_pixels": str(MAX_PIXELS)}
             yield container, streams[0]
 
@@ -107,29 +105,61 @@ class VideoReader:
 
     def _decoded_frames(self) -> Iterator[tuple[Any, Fraction | None]]:
         """Each with its time from the start of the file, if it has one."""
-        packets = self.decoded = 0
+        packets = self.decoded = self.lost = 0
+        reached = Fraction(0)
         with self._open() as (container, stream):
             start = Fraction(container.start_time or 0, av.time_base)
             start = round(start / self.time_base) * self.time_base
             try:
-                for packet in container.demux(stream):
+                for packet in container.demux():
+                    is_video = packet.stream.index == stream.index
+                    time = packet.dts if packet.pts is None else packet.pts
+                    # Only some formats state the video's own length. In the others, the sound may last longer.
+                    if time is not None and (is_video or not self.frames):
+                        reached = max(reached, (time + (packet.duration or 0)) * packet.time_base)
+                    if not is_video:
+                        continue
                     packets += packet.size > 0
                     for frame in self._decode(packet):
                         self.decoded += 1
                         yield frame, None if frame.pts is None else frame.pts * self.time_base - start
             except av.FFmpegError as error:
                 self.damage = f"{self.path} is damaged after frame {self.decoded} ({reason(error)})."
+            stated = _stated_end(container, stream)
         if not self.decoded:
             raise InformerError(f"No frame of {self.path} can be decoded. Check that it plays, or convert it to MP4.")
-        if self.frames and packets < self.frames - 1:
-            self.damage = f"{self.path} is cut off: {self.decoded} of its {self.frames} frames are readable."
+        # The count alone would mislead: it includes frames that the camera dropped, or that an editor trimmed.
+        if stated and reached < stated - _SLACK_FRAMES / self.rate and packets < (self.frames or packets + 1):
+            self.lost = max(self.lost, (self.frames or 0) - self.decoded)
+            self.damage = f"{self.path} is cut off: {float(reached):.2f} of its {float(stated):.2f} s are readable."
 
     def _decode(self, packet: Any) -> Any:
         try:
-            return packet.decode()
+            frames = packet.decode()
         except av.InvalidDataError:
+            self.lost += 1
             self.damage = f"{self.path} has damaged frames, which were left out."
             return []
+        if packet.is_corrupt or any(frame.is_corrupt for frame in frames):
+            self.damage = self.damage or f"{self.path} has damaged frames, near frame {self.decoded}."
+        return frames
+
+
+def _videos(container: Any) -> list[Any]:
+    """Without cover pictures, which count as video streams too."""
+    cover = av.stream.Disposition.attached_pic
+    return [stream for stream in container.streams.video if stream.codec_context and not stream.disposition & cover]
+
+
+def _stated_end(container: Any, stream: Any) -> Fraction | None:
+    """In seconds, where the file's header gives it."""
+    if container.format.name == "avi":
+        return stream.frames * stream.time_base
+    if stream.frames and stream.duration:
+        return ((stream.start_time or 0) + stream.duration) * stream.time_base
+    if container.duration and container.format.name in ("matroska,webm", "flv"):
+        return Fraction(container.duration, av.time_base)
+    return None
 
 
 class VideoWriter:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import av
@@ -15,7 +16,8 @@ from informer_model.core.errors import InformerError
 from informer_model.core.pixels import MAX_PIXELS, Pixels
 from informer_model.media import encodings
 from informer_model.media.bags import types
-from informer_model.media.bags.reader import Bag, Record
+from informer_model.media.bags.reader import Bag, Record, open_bag
+from informer_model.media.bags.search import read_metadata
 from informer_model.media.bit_depth import DepthNotice
 from informer_model.media.topics import base_topic
 
@@ -90,6 +92,26 @@ def find_cameras(bag: Bag, wanted: Sequence[str] = ()) -> list[str]:
         if others := [name for name in names if name != cameras[-1]]:
             log.info("%s: skipping %s, the same camera as %s.", bag.path, ", ".join(others), cameras[-1])
     return cameras
+
+
+def count_camera_frames(path: Path, wanted: Sequence[str] = ()) -> int:
+    """An estimate that decodes nothing. Opening a packed bag is slow, so metadata are trusted where they count any."""
+
+    def total(topics: Iterable[tuple[str, str, int]]) -> int:
+        most: dict[str, int] = {}
+        for name, type, count in topics:
+            camera = base_topic(name)
+            if type in types.CAMERA_TYPES and (
+                camera in map(base_topic, wanted) or not (wanted or "depth" in name.lower())
+            ):
+                most[camera] = max(count, most.get(camera, 0))
+        return sum(most.values())
+
+    metadata = read_metadata(path)
+    if metadata and (listed := total((name, type, metadata.counts[name]) for name, type in metadata.types.items())):
+        return listed
+    with open_bag(path) as bag:
+        return total((name, topic.type, topic.messages) for name, topic in bag.topics.items())
 
 
 class CameraDecoder:

@@ -109,6 +109,12 @@ def other_files(folder: Path) -> list[Path]:
     ]
 
 
+def stored_files(path: Path) -> list[Path]:
+    """Those that hold a log's frames and are there."""
+    parts = storage_files(path, read_metadata(path)) if path.is_dir() else [path]
+    return [part for part in parts if part.is_file()]
+
+
 def stored_bytes(bag: Path) -> int:
     files = bag.iterdir() if bag.is_dir() else [bag, bag.with_name(fitting_name("", bag.name, "-wal"))]
     return sum(path.stat().st_size for path in files if path.exists())

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from informer_model.batch.pipeline import overlap
+from informer_model.batch.overlap import overlap
 from informer_model.media.images import read_rgb, write_image
 from informer_model.media.video import VideoReader, write_video
 from support.commands import informer, refused
@@ -32,7 +32,7 @@ def test_a_folder_of_images(toy_onnx, tmp_path, capsys):
     for seed, name in enumerate(["a.png.png", "a.jpg.png", "night/b c.v2.png"]):
         assert labels_match(tmp_path / "in/out/labels" / name, seed)
     assert read_rgb(tmp_path / "in/out/overlay/night/b c.v2.jpg").shape == (168, 224, 3)
-    assert "--overwrite" in refused(*command)
+    assert informer(*command) == 3 and "3 of 4 images are already complete" in capsys.readouterr().err
     assert informer(*command, "--overwrite") == 3 and len(list((tmp_path / "in/out/labels").rglob("*.png"))) == 3
 
 
@@ -54,7 +54,7 @@ def test_a_video(toy_onnx, tmp_path):
     assert informer(*command) == 0
     assert all(labels_match(tmp_path / f"out/labels/{number:06d}.png", number) for number in range(7))
     assert len(list(VideoReader(tmp_path / "out/overlay.mp4"))) == 7
-    assert "--overwrite" in refused(*command)
+    assert informer(*command) == 0 and "--overwrite" in refused(*command, "--every", 3)
     assert informer(*command, "--every", 3, "--overwrite") == 0
     assert sorted(path.stem for path in (tmp_path / "out/labels").iterdir()) == ["000000", "000003", "000006"]
 

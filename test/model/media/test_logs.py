@@ -29,11 +29,11 @@ def mixed(tmp_path):
 def test_every_file_is_in_a_log_or_named_as_skipped(mixed):
     (mixed / "notes.txt").touch()
     (mixed / "day/up").symlink_to(mixed)
-    (mixed / "itself.png").symlink_to("itself.png")
+    (mixed / "itself").symlink_to("itself")
     write_image(mixed / "out/labels/0.png", flat(0))
     logs, skipped = search(mixed, without=[mixed / "out"])
     assert [(log.kind, log.name) for log in logs] == [("images", "day"), ("video", "day/clip.mp4"), ("bag", "drive")]
-    assert [entry.path.name for entry in skipped] == ["up", "itself.png", "notes.txt"]
+    assert [entry.path.name for entry in skipped] == ["up", "itself", "notes.txt"]
 
 
 def test_frames_come_with_their_origin(mixed):

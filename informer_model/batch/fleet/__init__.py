@@ -1,0 +1,1 @@
+"""`informer segment --ray`: the same jobs, handed to the workers of a Ray cluster."""

@@ -1,0 +1,92 @@
+"""Join a Ray cluster, or start one that stays on this machine; and size its workers."""
+
+from __future__ import annotations
+
+import logging
+import os
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+from unittest import mock
+
+from informer_model.core.errors import InformerError, reason
+
+LOCAL = "local"
+_CORES_PER_WORKER = 4
+_OBJECT_STORE_BYTES = 128 << 20  # Only paths and reports travel. Ray's default is 30% of the memory.
+_ON_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # Despite its name, this holds on Linux too.
+
+
+class Fleet(NamedTuple):
+    address: str
+    workers: int | None = None
+    may_use_gpus: bool = True
+
+
+class Staffing(NamedTuple):
+    workers: int
+    cores: float  # of each
+    gpus: int  # of each
+
+
+def staffing(nodes: Sequence[dict[str, float]], fleet: Fleet) -> Staffing:
+    """A worker for each GPU. Without GPUs, one for every four cores, and at least two on each node that has two."""
+    with_gpus = [node for node in nodes if node.get("GPU", 0) >= 1 and fleet.may_use_gpus]
+    if with_gpus:
+        gpus = sum(int(node["GPU"]) for node in with_gpus)
+        cores = min(_CORES_PER_WORKER, *(node.get("CPU", 0) // node["GPU"] for node in with_gpus))
+        return Staffing(fleet.workers or gpus, cores, 1)
+    offered = [int(node["CPU"]) for node in nodes if node.get("CPU", 0) >= 1] or [1]
+    cores = max(1, min(_CORES_PER_WORKER, min(offered) // 2))
+    room = sum(count // cores for count in offered)
+    if fleet.workers and fleet.workers > room:
+        return Staffing(fleet.workers, 1 if sum(offered) >= fleet.workers or fleet.address != LOCAL else 0, 0)
+    return Staffing(fleet.workers or room, cores, 0)
+
+
+def _import_ray(local: bool) -> Any:
+    """Ray reads its environment once, on import."""
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    if local:
+        os.environ.update(_ON_LOOPBACK)
+    try:
+        import ray
+    except ImportError:
+        raise InformerError("--ray needs Ray. Install it with `pip install 'informer_ros[ray]'`.") from None
+    if local and ray._private.ray_constants.ENABLE_RAY_CLUSTER:
+        raise InformerError(
+            "Ray was imported too early to keep it on loopback. Run `informer` in a process of its own."
+        )
+    return ray
+
+
+def _start_local(ray: Any, **settings: Any) -> None:
+    # Even with the dashboard and the usage reports off, Ray starts the dashboard's process, and that asks Azure's,
+    # Google's and Amazon's metadata services which cloud this is. No setting prevents it, so it is never started.
+    with mock.patch.object(ray._private.node.Node, "start_api_server"):
+        ray.init(LOCAL, include_dashboard=False, object_store_memory=_OBJECT_STORE_BYTES, **settings)
+
+
+@contextmanager
+def connect(address: str) -> Iterator[Any]:
+    """Yields the `ray` module."""
+    ray = _import_ray(address == LOCAL)
+    settings = {"logging_level": logging.ERROR, "log_to_driver": False}
+    on_terminate, on_exception = signal.getsignal(signal.SIGTERM), sys.excepthook
+    try:
+        try:
+            if address == LOCAL:
+                _start_local(ray, **settings)
+            else:
+                ray.init(address, **settings)
+        except Exception as error:  # Ray raises many types, from its C++ core too.
+            raise InformerError(
+                f"Cannot use Ray at {address} ({reason(error)}). Give a running cluster's address, or `local`."
+            ) from None
+        signal.signal(signal.SIGTERM, on_terminate)  # Ray's own handler would exit without ending the results.
+        yield ray
+    finally:
+        ray.shutdown()
+        sys.excepthook = on_exception

@@ -1,0 +1,84 @@
+"""What runs in each of the fleet's processes. It needs nothing of Ray."""
+
+from __future__ import annotations
+
+import logging
+import os
+import threading
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from informer_model.batch.jobs import UNFINISHED, Job, Report
+from informer_model.batch.options import Options
+from informer_model.batch.results import Labeller
+from informer_model.batch.running import run_job
+from informer_model.core.errors import InformerError
+from informer_model.runtime.segmenter import Segmenter
+
+
+class News(NamedTuple):
+    frames: int  # read since the last news
+    lines: list[tuple[int, str]]  # logged since then, with their level
+
+
+class _Outbox(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self.lines: deque[tuple[int, str]] = deque()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.lines.append((record.levelno, record.getMessage()))
+
+
+class Worker:
+    """`news` and `stop` are called on another thread while `start` or `run` works.
+
+    Errors of ours are returned, so that they arrive as they are.
+    """
+
+    def __init__(self) -> None:
+        self._outbox, self._stopped = _Outbox(), threading.Event()
+        self._frames = self._frames_told = 0
+        log = logging.getLogger("informer_model")
+        log.handlers, log.propagate = [self._outbox], False
+        log.setLevel(logging.INFO)
+
+    def start(self, load: Callable[[], Segmenter], options: Options, folder: Path, token: Path) -> InformerError | None:
+        """`folder` is the caller's working one, and `token` a file that it has just written among the results."""
+        with suppress(OSError):
+            os.chdir(folder)
+        if not token.exists():
+            return InformerError(
+                f"A worker on {os.uname().nodename} does not see {token.parent}. "
+                "The input, --out and the model must be at the same paths on every node."
+            )
+        try:
+            self._labeller = Labeller(load(), options)
+        except InformerError as error:
+            return error
+        return None
+
+    def run(self, job: Job) -> Report | InformerError:
+        try:
+            return run_job(job, self._labeller, self._advance)
+        except InformerError as error:
+            return error
+        except KeyboardInterrupt:
+            return Report(job, UNFINISHED)
+
+    def news(self) -> News:
+        frames, lines = self._frames - self._frames_told, self._outbox.lines
+        self._frames_told += frames
+        return News(frames, [lines.popleft() for _ in range(len(lines))])
+
+    def stop(self) -> None:
+        """End the job at its next frame, as Ctrl-C would."""
+        self._stopped.set()
+
+    def _advance(self) -> None:
+        if self._stopped.is_set():
+            raise KeyboardInterrupt
+        self._frames += 1

@@ -1,0 +1,176 @@
+"""From a path to jobs: which files count as input, and where the results of each go."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from informer_model.batch import one_bag, pictures
+from informer_model.batch.bags import claim_of
+from informer_model.batch.jobs import Job, Picture
+from informer_model.batch.marks import read_mark
+from informer_model.batch.options import Options
+from informer_model.batch.results import SUMMARY_FILE, read_summary
+from informer_model.batch.videos import OVERLAY_FILE
+from informer_model.core.errors import InformerError
+from informer_model.core.files import Entry, fitting_name
+from informer_model.media.bags.search import without_suffixes
+from informer_model.media.logs import Log, search
+
+_OWN_FILES = ("summary*.json", "report*.json", ".*")
+
+
+class Plan(NamedTuple):
+    jobs: list[Job]
+    skipped: list[Entry]
+    is_folder: bool  # of logs, as opposed to one bag, video or image
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # Unlike Path.resolve, it bears a link to itself.
+
+
+class _Sieve:
+    """Keeps results out of the input: this run's, where --out lies in the input, and those of earlier runs."""
+
+    def __init__(self, root: Path, out: Path) -> None:
+        self._root, self._out = root, _real(out)
+        self._out_is_inside = not _real(root).is_relative_to(self._out)
+        places = [self._out / name for name in (*pictures.OUTPUTS, OVERLAY_FILE)]
+        self._places = [place for place in places if not _real(root).is_relative_to(place)]
+        self.skipped: list[Entry] = []
+
+    def passes(self, kind: str, path: Path) -> bool:
+        in_out = self._out_is_inside and _real(path).is_relative_to(self._out)
+        in_place = any(map(_real(path).is_relative_to, self._places))
+        if self._is_result(kind, path, in_out):
+            if not (in_out or in_place):
+                self.skipped.append(Entry(path, "it is a result of an earlier run"))
+            return False
+        if in_place or (in_out and kind != "images"):
+            self.skipped.append(Entry(path, "it lies where the results go"))
+            return False
+        return True
+
+    def is_bookkeeping(self, path: Path) -> bool:
+        among_results = self._out_is_inside and _real(path).is_relative_to(self._out)
+        in_result_bag = path.name == SUMMARY_FILE and (path.parent / "metadata.yaml").exists()
+        return in_result_bag or (
+            (among_results or _real(path.parent) == self._out) and any(map(path.match, _OWN_FILES))
+        )
+
+    def _is_result(self, kind: str, path: Path, in_out: bool) -> bool:
+        if kind == "images":
+            return not set(path.relative_to(self._root).parts).isdisjoint(pictures.OUTPUTS) and bool(read_mark(path))
+        if kind == "video":
+            return path.name == OVERLAY_FILE and bool(read_summary(path.with_name(SUMMARY_FILE)))
+        if claim_of(path if path.is_dir() else path.parent.absolute()).exists():
+            return True
+        summary = read_summary(path / SUMMARY_FILE)
+        return summary is not None and (in_out or not summary["settings"].get("keep_topics"))
+
+
+def _unique(preferred: dict[Path, Path], spare: dict[Path, Path], taken: Collection[Path] = ()) -> dict[Path, Path]:
+    """Each gets its preferred name unless that is shared or taken, and else its spare one."""
+    uses = Counter(preferred.values())
+    names = {key: name for key, name in preferred.items() if uses[name] == 1 and name not in taken}
+    used = {*taken, *names.values()}
+    for key in preferred:
+        if key not in names:
+            name, number = spare[key], 1
+            while name in used:
+                number += 1
+                name = name.with_name(fitting_name("", spare[key].name, f"_{number}"))
+            names[key] = name
+            used.add(name)
+    return names
+
+
+def _folder_names(logs: Sequence[Log], with_images: bool) -> dict[Path, Path]:
+    """Without the suffix, since tools take a folder called *.bag for ROS 1. Namesakes keep it, as in drive_mcap."""
+    # A result's folder must not hold another's, since it is replaced as a whole.
+    taken = {parent for log in logs for parent in Path(log.name).parents}
+    taken |= {Path(name) for name in (pictures.OUTPUTS if with_images else ())}
+    names: dict[Path, Path] = {}
+    for kind in ("bag", "video"):
+        paths = {log.path: Path(log.name) for log in logs if log.kind == kind}
+        bare = {
+            key: path.with_name(without_suffixes(path.name) if kind == "bag" else path.stem)
+            for key, path in paths.items()
+        }
+        spare = {key: path.with_name(path.name.replace(".", "_")) for key, path in paths.items()}
+        names |= _unique(bare, spare, taken | set(names.values()))
+    return names
+
+
+def _named_pictures(files: Sequence[Path], root: Path) -> list[Picture]:
+    """a.jpg and a.png would overwrite each other's labels, so those two keep their suffixes."""
+    paths = {file: file.relative_to(root) for file in files}
+    names = _unique({file: path.with_suffix("") for file, path in paths.items()}, paths)
+    room = ".png"
+    return [
+        Picture(file, str(names[file].with_name(fitting_name("", names[file].name, room))).removesuffix(room))
+        for file in files
+    ]
+
+
+def _outputs_by_kind(kinds: Collection[str], options: Options) -> dict[str, tuple[str, ...]]:
+    for_bags = one_bag.DEFAULT_OUTPUTS_WITH_PARAMETERS if options.parameters.path else one_bag.DEFAULT_OUTPUTS
+    offers = {
+        kind: (one_bag.OUTPUTS, for_bags) if kind == "bag" else (pictures.OUTPUTS, pictures.DEFAULT_OUTPUTS)
+        for kind in kinds
+    }
+    known = list(dict.fromkeys(name for available, _ in offers.values() for name in available))
+    named = options.named_outputs()
+    if named is not None and not (named and set(named) <= set(known)):
+        raise InformerError(f"--outputs {options.outputs!r} must be some of {','.join(known)} for this input.")
+    return {kind: tuple(options.chosen_outputs(*offer)) for kind, offer in offers.items()}
+
+
+def _check_bag_options(path: Path, options: Options) -> None:
+    for flag, given in (("--topic", options.topics), ("--keep-topics", options.keep_topics)):
+        if given:
+            raise InformerError(f"{flag} is for bags, and {path} is none. Drop it.")
+
+
+def make_plan(path: Path, out: Path, options: Options) -> Plan:
+    logs, skipped = search(path)
+    if out.is_file():
+        raise InformerError(f"--out {out} is a file. Give a folder.")
+    if path.name in ("", ".."):
+        path = path.resolve()
+    is_folder = path.is_dir() and not (logs and logs[0].kind == "bag" and logs[0].path == path)
+    images = sorted(file for log in logs for file in log.images)
+    logs = sorted((log for log in logs if log.kind != "images"), key=lambda log: log.kind)
+    if is_folder:
+        sieve = _Sieve(path, out)
+        images = [file for file in images if sieve.passes("images", file)]
+        logs = [log for log in logs if sieve.passes(log.kind, log.path)]
+        skipped = sorted(entry for entry in (*skipped, *sieve.skipped) if not sieve.is_bookkeeping(entry.path))
+    kinds = {log.kind for log in logs} | ({"images"} if images else set())
+    if not kinds:
+        hint = f", and {skipped[0].path} is skipped since {skipped[0].obstacle}" if skipped else ""
+        raise InformerError(f"{path} holds no images, videos or bags{hint}. Check the path.")
+    if "bag" not in kinds:
+        _check_bag_options(path, options)
+    elif is_folder and _real(out) == _real(path):
+        raise InformerError(f"A rerun would take results in {out} for input. Choose another --out.")
+    outputs = _outputs_by_kind(sorted(kinds), options)
+    if images and any(_real(path) == _real(out / name) for name in outputs["images"]):
+        raise InformerError(f"The results would go among the input in {path}. Choose another --out.")
+
+    names = _folder_names(logs, bool(images))
+    jobs = [
+        Job(log.kind, log.path, out / names[log.path] if is_folder or log.kind == "bag" else out, outputs[log.kind])
+        for log in options.share(logs)
+    ]
+    if chosen := options.share(_named_pictures(images, path if is_folder else path.parent)[:: options.every]):
+        jobs.append(Job("images", path, out, outputs["images"], tuple(chosen)))
+    for job in jobs:
+        if not job.outputs:
+            files = [picture.file for picture in job.pictures] or [job.path]
+            skipped += [Entry(file, "--outputs names nothing that it gives") for file in files]
+    return Plan([job for job in jobs if job.outputs], skipped, is_folder)
