@@ -22,7 +22,9 @@ KERNEL, KERNEL_BASELINE = "kernel alone", "grid_sample alone"
 def compare(
     model: str | None, backend: str, precision: str, size: Size | int | None, frames: int
 ) -> list[dict[str, Any]]:
-    backends = ["torch", "cpu", *["tensorrt"] * has_gpu()] if backend == "auto" else [backend]
+    backends = [backend]
+    if backend == "auto":
+        backends = ["torch", "cpu", "tensorrt"] if has_gpu() else ["torch", "cpu"]
     precisions = ["half", "fp32"] if precision == "auto" else [precision]
     plan = [(name, choice) for name in backends for choice in precisions]
     with tempfile.TemporaryDirectory() as scratch:
@@ -31,7 +33,8 @@ def compare(
 
             model = str(write_mask2former(Path(scratch)))
             plan.insert(0, (BASELINE, "half" if has_gpu() else "fp32"))
-            plan += [(KERNEL_BASELINE, "half"), (KERNEL, "half")] * has_gpu()
+            if has_gpu():
+                plan += [(KERNEL_BASELINE, "half"), (KERNEL, "half")]
         source = ModelSource(model)
         shown = format_size(source.input_size(source.info.size, size))
         rows: list[dict[str, Any]] = []
@@ -51,7 +54,7 @@ def compare(
     medians = {row["backend"]: row["median_ms"] for row in rows}
     for row in rows:
         baseline = medians.get(KERNEL_BASELINE if row["backend"] in (KERNEL, KERNEL_BASELINE) else BASELINE)
-        row["speedup"] = baseline and baseline / row["median_ms"]
+        row["speedup"] = None if baseline is None else baseline / row["median_ms"]
     return rows
 
 

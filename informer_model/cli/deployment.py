@@ -87,7 +87,7 @@ def build_engine(
 def benchmark(
     model: Annotated[str | None, Option(help="By default a Swin-T Mask2Former, against transformers.")] = None,
     backend: Annotated[str, Option(help="One back end. auto measures each that is present.")] = "auto",
-    precision: Annotated[str, Option(help="fp32 or half. auto measures both.")] = "auto",
+    precision: Annotated[str, Option(help="fp32, half or int8. auto measures the first two.")] = "auto",
     size: Size = None,
     frames: Annotated[int, Option(min=1, help="Timed frames for each row.")] = 20,
     json_file: Annotated[Path | None, Option("--json", help="Write the figures here too.")] = None,

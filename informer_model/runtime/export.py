@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from informer_model.core.files import atomic
+from informer_model.core.model_info import ModelInfo
 from informer_model.core.pixels import Pixels
 from informer_model.core.sizes import Size
 from informer_model.network.deformable import sample
@@ -65,6 +66,20 @@ def _trace(module: nn.Module, inputs: Sequence[Tensor], **names: Any) -> onnx.Mo
     return onnx.load_model_from_string(file.getvalue())
 
 
+def trace_labelling(labelling: Labelling, size: Size) -> onnx.ModelProto:
+    frame = torch.zeros(1, *size.shape, 3, dtype=torch.uint8)
+    graph = _trace(labelling, [frame], input_names=[onnx_graph.INPUT], output_names=onnx_graph.OUTPUTS)
+    for output in graph.graph.output:
+        output.CopyFrom(onnx.helper.make_tensor_value_info(output.name, onnx.TensorProto.UINT8, frame.shape[:3]))
+    return graph
+
+
+def write_graph(graph: onnx.ModelProto, info: ModelInfo, out: Path) -> None:
+    onnx_graph.annotate(graph, onnx_graph.INFO_KEY, info.model_dump_json())
+    with atomic(out) as draft:
+        draft.write_bytes(graph.SerializeToString())
+
+
 def export(
     source: ModelSource,
     size: Size,
@@ -83,10 +98,7 @@ def export(
 
     labelling = Labelling(load_network(source.path, source.info), source.info.classes, as_plugin)
     source.check_unchanged()
-    frame = torch.zeros(1, *size.shape, 3, dtype=torch.uint8)
-    graph = _trace(labelling, [frame], input_names=[onnx_graph.INPUT], output_names=onnx_graph.OUTPUTS)
-    for output in graph.graph.output:
-        output.CopyFrom(onnx.helper.make_tensor_value_info(output.name, onnx.TensorProto.UINT8, frame.shape[:3]))
+    graph = trace_labelling(labelling, size)
     if half:
         to_half(graph)
     elif precision == "int8":
@@ -97,9 +109,7 @@ def export(
         input_shapes, sizes = calls[0]
         inputs = [torch.zeros(shape, dtype=torch.float16 if half else torch.float32) for shape in input_shapes]
         onnx_graph.with_standard_operators(graph, _trace(_Sampling(sizes), inputs).graph)
-    onnx_graph.annotate(graph, onnx_graph.INFO_KEY, source.info.model_copy(update={"size": size}).model_dump_json())
-    with atomic(out) as draft:
-        draft.write_bytes(graph.SerializeToString())
+    write_graph(graph, source.info.model_copy(update={"size": size}), out)
 
 
 def export_to_cache(model: str, fingerprint: str, size: list[int], out: str) -> None:

@@ -10,7 +10,6 @@ from torch.nn import functional as F
 
 from informer_model.core.classes import LabelClass
 from informer_model.network.deformable import DeformableAttention, Sampler
-from informer_model.network.informer import INFormer
 from informer_model.network.query_decoder import Prediction
 
 
@@ -27,7 +26,7 @@ def pick_labels(prediction: Prediction, ids: Tensor, shape: tuple[int, int]) -> 
 class Labelling(nn.Module):
     ids: Tensor
 
-    def __init__(self, network: INFormer, classes: Sequence[LabelClass], sampler: Sampler | None = None) -> None:
+    def __init__(self, network: nn.Module, classes: Sequence[LabelClass], sampler: Sampler | None = None) -> None:
         super().__init__()
         self.network = network
         self.register_buffer("ids", torch.tensor([float(item.id) for item in classes]))

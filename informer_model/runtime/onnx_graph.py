@@ -76,7 +76,8 @@ def with_standard_operators(graph: onnx.ModelProto, body: onnx.GraphProto) -> on
         constants = [helper.make_node("Constant", [], [item.name], value=item) for item in body.initializer]
         for index, inner in enumerate((*constants, *body.node)):
             inputs, outputs = (
-                [outer.get(name, name and prefix + name) for name in names] for names in (inner.input, inner.output)
+                [outer.get(name, prefix + name if name else "") for name in names]
+                for names in (inner.input, inner.output)
             )
             nodes.append(helper.make_node(inner.op_type, inputs, outputs, f"{prefix}{index}"))
             nodes[-1].attribute.extend(inner.attribute)
