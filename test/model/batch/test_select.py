@@ -1,0 +1,134 @@
+import csv
+import json
+import shutil
+import weakref
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from informer_model import Segmenter
+from informer_model.batch.selection.candidates import Candidate
+from informer_model.batch.selection.shortlist import Shortlist
+from informer_model.core.classes import CITYSCAPES
+from informer_model.data.datasets import open_dataset
+from informer_model.media.images import read_rgb, write_image
+from support.bags import CAMERA, raw, write_bag
+from support.commands import informer, refused
+from support.own_data import TOY_FILE, with_datumaro
+from support.scenes import paint, scene
+
+TOY = ("--model", TOY_FILE, "--backend", "cpu")
+
+
+def rows_of(folder):
+    with (folder / "frames.csv").open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.fixture(scope="module")
+def logs(tmp_path_factory):
+    """A bag that drives for 4 frames, stands for 20 and is covered for 5, and a folder with 2 new images and an old one."""
+    folder = tmp_path_factory.mktemp("logs")
+    standing = [(paint(scene(4)[1], seed) * (0.8 + seed / 100)).astype(np.uint8) for seed in range(20)]
+    covered = list(np.random.default_rng(0).integers(12, size=(5, 168, 224, 3), dtype=np.uint8))
+    images = [*(scene(seed)[0] for seed in range(4)), *standing, *covered]
+    write_bag(folder / "drive", [(CAMERA, number, raw(number, image)) for number, image in enumerate(images)])
+    for seed in (0, 10, 11):
+        write_image(folder / f"stills/{seed}.png", scene(seed)[0])
+    write_image(folder / "stills/10_mask.png", 50 * scene(12)[1])
+    return folder
+
+
+@pytest.fixture(scope="module")
+def picks(logs, tmp_path_factory):
+    assert informer("select", logs, "--count", 20, "--out", out := tmp_path_factory.mktemp("picks"), *TOY) == 0
+    return out
+
+
+def test_each_view_is_picked_once_and_no_covered_frame(logs, picks):
+    rows = rows_of(picks)
+    assert sorted(row["frame"].replace("0.png", "0") for row in rows) == ["0", "1", "10", "11.png", "2", "3", "4"]
+    assert sorted(path.name for path in (picks / "images").iterdir()) == sorted(row["image"] for row in rows)
+    third = next(row for row in rows if row["frame"] == "3")
+    assert (third["log"], third["topic"], third["stamp"]) == (str(logs / "drive"), CAMERA, "103.000000007")
+    np.testing.assert_array_equal(read_rgb(picks / "images" / third["image"]), scene(3)[0])
+    assert all(row["reason"] for row in rows)
+    assert "already exists" in refused("select", logs, "--out", picks, *TOY)
+
+
+def test_what_was_labelled_is_left_out(logs, picks, tmp_path):
+    shutil.copytree(picks, tmp_path / "first")
+    (tmp_path / "first/images" / next(row["image"] for row in rows_of(picks) if row["frame"] == "2")).unlink()
+    assert informer("select", logs, "--exclude", tmp_path / "first/images", "--out", tmp_path / "second", *TOY) == 0
+    assert [row["frame"] for row in rows_of(tmp_path / "second")] == ["2"]
+    assert "labelled before" in refused("select", logs, "--exclude", picks / "cvat.zip", "--out", tmp_path / "no", *TOY)
+    assert not (tmp_path / "no").exists()
+
+
+def test_a_teams_classes_take_the_models_labels_by_name(logs, tmp_path):
+    (tmp_path / "ours.txt").write_text("3 Road 0 0 0\n7 puddle 1 2 3\n9 cone 9 9 9")
+    command = ["select", logs / "stills/11.png", "--classes", tmp_path / "ours.txt", "--out", tmp_path / "picks"]
+    assert informer(*command, *TOY) == 0
+    dataset = open_dataset(f"folder:{tmp_path / 'picks/cvat.zip'}")
+    assert [(item.id, item.name) for item in dataset.own_classes] == [(3, "Road"), (7, "puddle"), (9, "cone")]
+    expected = np.choose(scene(11)[1], [0, 255, 0, 0, 0, 2])
+    assert np.mean(dataset.read(dataset.pairs[0]).labels == expected) > 0.97
+
+
+THROUGH_CVAT = """
+import json, sys
+import datumaro as dm
+source, target = sys.argv[1:]
+assert "voc" in dm.Environment().detect_dataset(source)
+dataset = dm.Dataset.import_from(source, "voc")
+names = [label.name for label in dataset.categories()[dm.AnnotationType.label]]
+print(json.dumps({
+    item.id: [item.media.size, {names[mask.label]: int(mask.image.sum()) for mask in item.annotations}] for item in dataset
+}))
+dataset.export(target, "voc_segmentation", save_media=False, apply_colormap=True, label_map="source")
+"""
+
+
+def test_cvats_library_reads_the_zip_and_we_read_its_export(picks, tmp_path):
+    home = shutil.copytree(picks, tmp_path / "picks")
+    shutil.unpack_archive(home / "cvat.zip", tmp_path / "upload")
+    seen = json.loads(with_datumaro(THROUGH_CVAT, tmp_path / "upload", home / "export"))
+    segmenter, export = Segmenter.load(TOY_FILE, "cpu"), open_dataset(f"folder:{home / 'export'}")
+    assert export.own_classes == segmenter.classes and len(export.pairs) == len(seen) == 7
+    for pair in export.pairs:
+        labels = segmenter(read_rgb(pair.image)).labels
+        areas = {item.name: int((labels == item.id).sum()) for item in segmenter.classes if item.id in labels}
+        assert seen[Path(pair.image).stem] == [[168, 224], areas]
+        np.testing.assert_array_equal(np.array([0, 1, 5])[export.read(pair).labels], labels)
+
+
+CLASSES = [CITYSCAPES["road"], CITYSCAPES["person"]]
+
+
+def candidates(count, rng):
+    for _ in range(count):
+        sketch, looks = rng.normal(size=(4, 8)).astype(np.float16), rng.random(8, np.float32)
+        yield Candidate(None, sketch, looks, np.array([True, False]), 0.1)
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [({"doubt": 0.9}, "uncertain"), ({"visible": np.array([True, True])}, "rare: person"), ({"looks": np.full(8, 2.0)}, "unlike")],
+)
+def test_one_early_frame_that_stands_out_is_picked_among_thousands(change, reason):
+    frames = list(candidates(2000, np.random.default_rng(0)))
+    special = frames[30] = Candidate(**vars(frames[30]) | change)
+    shortlist = Shortlist(5, CLASSES)
+    for frame in frames:
+        shortlist.add(frame)
+    assert next(pick.reason for pick in shortlist.picks() if pick.candidate is special).startswith(reason)
+
+
+def test_no_more_frames_are_remembered_of_ten_times_the_input():
+    shortlist, alive, most = Shortlist(5, CLASSES), weakref.WeakSet(), []
+    for frame in candidates(3000, np.random.default_rng(0)):
+        shortlist.add(frame)
+        alive.add(frame)
+        most.append(len(alive))
+    assert max(most) <= max(most[:300]) + 1 < 300
