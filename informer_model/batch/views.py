@@ -10,16 +10,16 @@ from informer_model.core.pixels import Pixels
 
 Sketch = NDArray[np.float16]
 _SIZE = (64, 36)
-_MIN_CONTRAST = 8  # grey levels: a darker frame's noise is not stretched into detail
+_MIN_CONTRAST = 30  # of 255: a duller frame's noise is not stretched into detail
 _MIN_DETAIL = 0.08  # of the frame's contrast
 _MAX_CHANGED_SHARE = 0.2  # so that someone may cross before a standing vehicle
 
 
 def sketch(image: Pixels) -> Sketch:
     """The frame's detail, at a size that a shaking camera does not disturb."""
-    grey = cv2.resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), _SIZE, interpolation=cv2.INTER_AREA).astype(np.float32)
-    detail = grey - cv2.GaussianBlur(grey, (0, 0), 2)
-    return (detail / max(float(grey.std()), _MIN_CONTRAST)).astype(np.float16)
+    small = cv2.resize(image, _SIZE, interpolation=cv2.INTER_AREA).astype(np.float32)
+    detail = small - cv2.GaussianBlur(small, (0, 0), 2)
+    return (detail / max(float(small.std()), _MIN_CONTRAST)).astype(np.float16)
 
 
 def changed_share(first: Sketch, second: Sketch) -> float:

@@ -1,7 +1,7 @@
 """The vehicle's parts, found by their outlines.
 
 Pixels that never change do not tell: bare road and sky hardly do, while a bonnet mirrors all that goes by. But a
-part of the vehicle reaches in from the frame's border, has an outline that stays put, and is calmer than the scene.
+part of the vehicle reaches in from the frame's border and has an outline that stays put.
 """
 
 from __future__ import annotations
@@ -18,6 +18,7 @@ from informer_model.core.pixels import Pixels, size_of
 _REACH = 0.4  # of the frame, from its border
 _STEADY = 0.5  # An outline gains where its edge is steadier than this, and loses elsewhere.
 _MIN_GAIN, _MIN_MEAN_GAIN = 4.0, 0.1
+_CLEAR_MEAN_GAIN = 0.22  # enough by itself, since a polished bonnet can be livelier than bare road
 _BAND = 12  # pixels outside an outline, whose change is compared with that inside
 _NOTCH = 15  # pixels
 _CALMER = 0.8
@@ -88,7 +89,8 @@ def _parts_at_bottom(gain: Map, change: Map, brightness: Map, may_be_sky: bool) 
                 continue
             calmer = change[inside].mean() < _CALMER * change[outside].mean()
             darker = brightness[inside].mean() < brightness[outside].mean() - _DARKER
-            if calmer and (darker or not may_be_sky):
+            clear = gain[line, columns].mean() > _CLEAR_MEAN_GAIN
+            if (calmer and darker) if may_be_sky else (calmer or clear):
                 found |= depth >= 0
         gain = np.where(found | (np.abs(rows - outline) <= _MARGIN + 1), np.minimum(gain, -0.1), gain)
     return found

@@ -28,7 +28,7 @@ def rows_of(folder):
 
 @pytest.fixture(scope="module")
 def logs(tmp_path_factory):
-    """A bag that drives for 4 frames, stands for 20 and is covered for 5, and a folder with 2 new images and an old one."""
+    """A bag that drives for 4 frames, stands for 20 and is covered for 5, and 3 images, one of them the bag's."""
     folder = tmp_path_factory.mktemp("logs")
     standing = [(paint(scene(4)[1], seed) * (0.8 + seed / 100)).astype(np.uint8) for seed in range(20)]
     covered = list(np.random.default_rng(0).integers(12, size=(5, 168, 224, 3), dtype=np.uint8))
@@ -42,13 +42,14 @@ def logs(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def picks(logs, tmp_path_factory):
-    assert informer("select", logs, "--count", 20, "--out", out := tmp_path_factory.mktemp("picks"), *TOY) == 0
+    out = tmp_path_factory.mktemp("picks")
+    assert informer("select", logs, "--count", 20, "--out", out, *TOY) == 0
     return out
 
 
 def test_each_view_is_picked_once_and_no_covered_frame(logs, picks):
     rows = rows_of(picks)
-    assert sorted(row["frame"].replace("0.png", "0") for row in rows) == ["0", "1", "10", "11.png", "2", "3", "4"]
+    assert sorted(int(row["frame"].removesuffix(".png")) for row in rows) == [0, 1, 2, 3, 4, 10, 11]
     assert sorted(path.name for path in (picks / "images").iterdir()) == sorted(row["image"] for row in rows)
     third = next(row for row in rows if row["frame"] == "3")
     assert (third["log"], third["topic"], third["stamp"]) == (str(logs / "drive"), CAMERA, "103.000000007")
@@ -80,11 +81,12 @@ THROUGH_CVAT = """
 import json, sys
 import datumaro as dm
 source, target = sys.argv[1:]
-assert "voc" in dm.Environment().detect_dataset(source)
-dataset = dm.Dataset.import_from(source, "voc")
+assert "voc_segmentation" in dm.Environment().detect_dataset(source)
+dataset = dm.Dataset.import_from(source, "voc_segmentation")
 names = [label.name for label in dataset.categories()[dm.AnnotationType.label]]
 print(json.dumps({
-    item.id: [item.media.size, {names[mask.label]: int(mask.image.sum()) for mask in item.annotations}] for item in dataset
+    item.id: [item.media.size, {names[mask.label]: int(mask.image.sum()) for mask in item.annotations}]
+    for item in dataset
 }))
 dataset.export(target, "voc_segmentation", save_media=False, apply_colormap=True, label_map="source")
 """
@@ -114,7 +116,11 @@ def candidates(count, rng):
 
 @pytest.mark.parametrize(
     ("change", "reason"),
-    [({"doubt": 0.9}, "uncertain"), ({"visible": np.array([True, True])}, "rare: person"), ({"looks": np.full(8, 2.0)}, "unlike")],
+    [
+        ({"doubt": 0.9}, "uncertain"),
+        ({"visible": np.array([True, True])}, "rare: person"),
+        ({"looks": np.full(8, 2.0)}, "unlike"),
+    ],
 )
 def test_one_early_frame_that_stands_out_is_picked_among_thousands(change, reason):
     frames = list(candidates(2000, np.random.default_rng(0)))

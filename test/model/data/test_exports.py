@@ -22,7 +22,9 @@ COLORS = np.array([(0, 0, 0), (128, 64, 128), (70, 130, 180)], np.uint8)
 
 
 def encoded(pixels, format="PNG", **options):
-    (pixels if isinstance(pixels, Image.Image) else Image.fromarray(pixels)).save(data := io.BytesIO(), format, **options)
+    (pixels if isinstance(pixels, Image.Image) else Image.fromarray(pixels)).save(
+        data := io.BytesIO(), format, **options
+    )
     return data.getvalue()
 
 
@@ -96,7 +98,12 @@ def test_exports_are_read_as_they_are_downloaded(tmp_path, files, wrapper, name)
 
 def test_roboflows_splits_and_licence(tmp_path):
     name = f"folder:{write(tmp_path / 'a.zip', roboflow())}"
-    assert [len(open_dataset(name + end, training=True).pairs) for end in ("", ":val", ":valid", ":test")] == [3, 2, 2, 1]
+    assert [len(open_dataset(name + end, training=True).pairs) for end in ("", ":val", ":valid", ":test")] == [
+        3,
+        2,
+        2,
+        1,
+    ]
     assert open_dataset(name).terms == "CC BY 4.0"
     shutil.rmtree(write(tmp_path / "b", roboflow()) / "valid")
     with pytest.raises(InformerError, match="End its name with :test or :train"):
@@ -117,12 +124,15 @@ def test_pascal_voc_has_its_own_classes_lists_and_void(tmp_path):
 
 def test_labelmes_ignore_is_no_class_and_shifts_nothing(tmp_path):
     mask = encoded(np.tile(np.array([0, 1, 2, 255], np.uint8), (4, 1)))
-    write(tmp_path, {"classes.txt": "__ignore__\n_background_\nroad\nsky\n", "images/a.jpg": PHOTO, "masks/a.png": mask})
+    write(
+        tmp_path, {"classes.txt": "__ignore__\n_background_\nroad\nsky\n", "images/a.jpg": PHOTO, "masks/a.png": mask}
+    )
     assert published(open_dataset(f"folder:{tmp_path}")) == [(0, "_background_"), (1, "road"), (2, "sky"), None]
 
 
 @pytest.mark.parametrize(
-    ("name", "format", "cause"), [("a.jpg", "JPEG", "JPEG"), ("a.png", "JPEG", "JPEG"), ("a.webp", "WEBP", "lossy WebP")]
+    ("name", "format", "cause"),
+    [("a.jpg", "JPEG", "JPEG"), ("a.png", "JPEG", "JPEG"), ("a.webp", "WEBP", "lossy WebP")],
 )
 def test_lossy_masks_are_refused_whatever_they_are_called(tmp_path, name, format, cause):
     write(tmp_path, {"classes.txt": "a\nb\nc", "images/a.jpg": PHOTO, f"masks/{name}": encoded(VALUES, format)})
@@ -196,7 +206,8 @@ def test_an_export_beside_its_picks_gets_their_images_and_ids_back(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("drives", "held"), [("abacabacaa", "f1 f5"), ("abcdeaaaaa", "f1 f2"), ("aaaaaaaaaa", "f8 f9"), ("ababababab", "f0 f2 f4 f6 f8")]
+    ("drives", "held"),
+    [("abacabacaa", "f1 f5"), ("abcdeaaaaa", "f1 f2"), ("aaaaaaaaaa", "f8 f9"), ("ababababab", "f0 f2 f4 f6 f8")],
 )
 def test_whole_drives_are_held_out(tmp_path, drives, held):
     dataset = open_dataset(f"folder:{write(tmp_path / 'export.zip', cvat(picked(tmp_path, drives)))}")

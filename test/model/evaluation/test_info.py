@@ -52,7 +52,9 @@ def test_terms_come_from_what_a_run_used(toy_data):
     scratch, tuned = with_lineage(ours, None, data), with_lineage(ours, starter, data)
     assert non_commercial(scratch.parts()) is False and scratch.licence == "CC BY 4.0"
     assert non_commercial(tuned.parts()) and tuned.licence.startswith("Non-commercial")
-    taught = with_lineage(ours, None, [], [*teacher_parts("starter", starter.parts()), data_part("logs", None, "starter")])
+    taught = with_lineage(
+        ours, None, [], [*teacher_parts("starter", starter.parts()), data_part("logs", None, "starter")]
+    )
     assert non_commercial(taught.parts()) and taught.lineage[-1].labelled_by == "starter"
     assert {part.through for part in taught.lineage if "kitti" in part.name} == {"starter"}
     assert weights_part("backbone", "/home/me/weights/dino").name == "weights/dino"
@@ -60,7 +62,13 @@ def test_terms_come_from_what_a_run_used(toy_data):
 
 @pytest.mark.parametrize(
     ("terms", "answer"),
-    [("CC BY-NC 4.0", True), ("Research use", True), ("CC BY 4.0", False), ("Apache-2.0", False), ("MIT, but ask us", None)],
+    [
+        ("CC BY-NC 4.0", True),
+        ("Research use", True),
+        ("CC BY 4.0", False),
+        ("Apache-2.0", False),
+        ("MIT, but ask us", None),
+    ],
 )
 def test_only_plain_terms_count_as_commercial(terms, answer):
     assert is_non_commercial(terms) is answer
