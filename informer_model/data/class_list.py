@@ -7,7 +7,8 @@ from pathlib import Path
 
 from informer_model.core.classes import CITYSCAPES, IGNORE, Color, LabelClass, spare_color
 from informer_model.core.errors import InformerError
-from informer_model.data.class_lines import Row, parse_rows
+from informer_model.data.class_lines import parse_rows
+from informer_model.data.class_values import Row
 from informer_model.data.label_sets import LabelSet, pack
 
 _LABELME_IGNORE = "__ignore__"

@@ -33,63 +33,70 @@ class Steadiness(NamedTuple):
     example: Pixels  # a whole frame
 
 
+class _Sums:
+    def __init__(self, image: Pixels) -> None:
+        scale = math.sqrt(_AREA / size_of(image).area)
+        self.size = Size(*(max(16, round(side * scale)) for side in size_of(image)))
+        self.views, self.example = 0, image
+        self.directions, self.slopes, self.squares = np.zeros((3, *self.size.shape, 3, 2))  # for each colour
+        self.brightness, self.edginess = np.zeros((2, *self.size.shape))
+
+    def add(self, image: Pixels) -> None:
+        # Logarithms, so that a change of exposure changes no slope.
+        levels = np.log(resize_image(image, self.size).astype(np.float32) + _BLACK_LEVEL)
+        slope = np.stack(np.gradient(cv2.GaussianBlur(levels, (0, 0), 0.8), axis=(0, 1)), -1)
+        direction = slope / (np.linalg.norm(slope, axis=-1, keepdims=True) + _FAINT_EDGE)
+        self.views += 1
+        self.directions += direction
+        self.edginess += np.linalg.norm(direction, axis=-1).max(-1)
+        self.slopes += slope
+        self.squares += slope**2
+        self.brightness += levels.mean(-1)
+
+    def scene_stands(self) -> bool:
+        """Most edges above any bonnet stay, as when only the traffic moves."""
+        scene = slice(0, 2 * self.size.height // 3)
+        edginess, steady = self.edginess[scene], np.linalg.norm(self.directions[scene], axis=-1).max(-1)
+        stays = (steady > 0.8 * edginess)[edginess > 0.6 * self.views]
+        return bool(stays.sum() > _MAX_STEADY_SHARE * stays.size)
+
+    def steadiness(self) -> Steadiness:
+        steadiest_color = np.linalg.norm(self.directions, axis=-1).argmax(-1)
+        edges = np.take_along_axis(self.directions, steadiest_color[..., None, None], 2)[:, :, 0] / self.views
+        variance = self.squares / self.views - (self.slopes / self.views) ** 2
+        change = np.sqrt(np.maximum(variance, 0).mean((-1, -2)))
+        brightness = self.brightness / self.views
+        return Steadiness(
+            edges.astype(np.float32), change.astype(np.float32), brightness.astype(np.float32), self.example
+        )
+
+
 def measure(frames: Iterable[LogFrame], origin: str) -> Steadiness:
     """Only new views count, or a long wait at a red light would make the junction a part of the vehicle."""
-    first = last_view = None
-    seen = views = 0
+    first = sums = last_view = None
+    usable = 0
     for frame in frames:
-        if first is None:
-            first, example = frame, frame.image
-            scale = math.sqrt(_AREA / size_of(frame.image).area)
-            size = Size(*(max(16, round(side * scale)) for side in size_of(frame.image)))
-            directions, slopes, squares = np.zeros((3, *size.shape, 3, 2))
-            brightness, strength = np.zeros((2, *size.shape))
+        first = first or frame
         _check_same_camera(first, frame)
         if blindness(frame.image):
             continue
-        seen += 1
+        usable += 1
         view = sketch(frame.image)
-        if last_view is not None and not _has_moved(view, last_view):
-            continue
-        views, last_view = views + 1, view
-        if views == MIN_VIEWS // 2:
-            example = frame.image
-        # Logarithms, so that a change of exposure changes no slope.
-        levels = np.log(resize_image(frame.image, size).astype(np.float32) + _BLACK_LEVEL)
-        slope = np.stack(np.gradient(cv2.GaussianBlur(levels, (0, 0), 0.8), axis=(0, 1)), -1)
-        direction = slope / (np.linalg.norm(slope, axis=-1, keepdims=True) + _FAINT_EDGE)
-        directions += direction
-        strength += np.linalg.norm(direction, axis=-1).max(-1)
-        slopes += slope
-        squares += slope**2
-        brightness += levels.mean(-1)
+        if last_view is None or _has_moved(view, last_view):
+            sums, last_view = sums or _Sums(frame.image), view
+            sums.add(frame.image)
 
-    if seen < MIN_VIEWS:
-        raise InformerError(
-            f"{origin} is too short: it has {seen} frames that are not covered or blinded, and {MIN_VIEWS} different "
-            "views are needed. Record a minute of driving, with turns."
+    if sums is None or usable < MIN_VIEWS:
+        problem = f"is too short: it has {usable} frames that are not covered or blinded, and {MIN_VIEWS} are needed"
+    elif 2 < sums.views < MIN_VIEWS:
+        problem = (
+            f"is too short, or its vehicle hardly moves: it has {sums.views} of the {MIN_VIEWS} different views needed"
         )
-    lengths = np.linalg.norm(directions / views, axis=-1)
-    edges = np.take_along_axis(directions / views, lengths.argmax(-1)[..., None, None], 2)[:, :, 0]  # the best colour
-    scene = slice(0, 2 * size.height // 3)
-    detailed = strength[scene] / views > 0.6
-    stands = (
-        detailed.any() and (lengths.max(-1)[scene] > 0.8 * strength[scene] / views)[detailed].mean() > _MAX_STEADY_SHARE
-    )
-    if stands or views < MIN_VIEWS:
-        how = (
-            "never moves"
-            if stands and (views <= 2 or views >= MIN_VIEWS)
-            else "moves too little, or the log is too short"
-        )
-        raise InformerError(
-            f"The vehicle {how} in {origin}, so its parts cannot be told from the scene. "
-            "Record a minute of driving, with turns."
-        )
-    change = np.sqrt(np.maximum(squares / views - (slopes / views) ** 2, 0).mean((-1, -2)))
-    return Steadiness(
-        edges.astype(np.float32), change.astype(np.float32), (brightness / views).astype(np.float32), example
-    )
+    elif sums.views <= 2 or sums.scene_stands():
+        problem = "is of a vehicle that never moves, so its parts cannot be told from the scene"
+    else:
+        return sums.steadiness()
+    raise InformerError(f"{origin} {problem}. Record a minute of driving, with turns.")
 
 
 def _has_moved(view: Sketch, last: Sketch) -> bool:
