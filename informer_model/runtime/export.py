@@ -104,7 +104,7 @@ def export(
     elif precision == "int8":
         from informer_model.runtime.int8 import to_int8  # Any other export works without OpenVINO.
 
-        graph = to_int8(graph, size, frames)
+        graph = to_int8(graph, size, frames, for_tensorrt=True)
     if calls and not plugin:
         input_shapes, sizes = calls[0]
         inputs = [torch.zeros(shape, dtype=torch.float16 if half else torch.float32) for shape in input_shapes]

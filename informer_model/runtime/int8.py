@@ -34,13 +34,16 @@ _CHECK_EVERY = 4  # That share of the frames is kept from calibration, for the c
 _BACKBONE = "/network/backbone/"
 
 
-def to_int8(graph: onnx.ModelProto, size: Size, frames: Sequence[Pixels] | None = None) -> onnx.ModelProto:
+def to_int8(
+    graph: onnx.ModelProto, size: Size, frames: Sequence[Pixels] | None = None, for_tensorrt: bool = False
+) -> onnx.ModelProto:
     """From an FP32 graph with plugin nodes, and frames of its size. It is refused if its labels stray."""
     frames = frames or varied_frames(size, _DRAWN_FRAMES)
     checked = frames[::_CHECK_EVERY]
     calibration = [frame for index, frame in enumerate(frames) if index % _CHECK_EVERY] or frames
     backbone = _quantize(_backbone_of(graph), calibration)
-    _make_signed(backbone.graph)
+    if for_tensorrt:
+        _make_signed(backbone.graph)
     quantized = _with_backbone(graph, backbone.graph)
     onnx_graph.annotate(quantized, onnx_graph.PRECISION_KEY, "int8")
     _check(quantized, graph, checked)
@@ -109,8 +112,6 @@ def _needed_part(
 
 def _quantize(backbone: onnx.ModelProto, frames: Sequence[Pixels]) -> onnx.ModelProto:
     nncf = _import_nncf()
-    from nncf.quantization.range_estimator import RangeEstimatorParametersSet
-
     nodes, weights = backbone.graph.node, {item.name for item in backbone.graph.initializer}
     linear = {node.name for node in nodes if node.op_type == "MatMul" and node.input[1] in weights}
     if linear:
@@ -127,9 +128,8 @@ def _quantize(backbone: onnx.ModelProto, frames: Sequence[Pixels]) -> onnx.Model
         ignored_scope=nncf.IgnoredScope(names=left_out, validate=False),
         advanced_parameters=nncf.AdvancedQuantizationParameters(
             overflow_fix=nncf.OverflowFix.DISABLE,
-            activations_range_estimator_params=RangeEstimatorParametersSet.MINMAX,
             disable_bias_correction=bool(linear),
-            smooth_quant_alphas=nncf.AdvancedSmoothQuantParameters(matmul=0.8),
+            smooth_quant_alphas=nncf.AdvancedSmoothQuantParameters(matmul=0.5),
         ),
     )
 

@@ -9,49 +9,14 @@ import pytest
 import torch
 
 from informer_model.core.errors import BackendError
-from informer_model.core.sizes import Size
-from informer_model.network.deformable import sample
 from informer_model.runtime import onnx_graph
 from informer_model.runtime.cpu.backend import compile_graph
 from informer_model.runtime.cpu.sampling import Sampler
 from informer_model.runtime.kernel.source import KERNEL_NAME, Problem
 from support.needs import need, need_module
+from support.sampling import CASES, assert_matches, inputs_of
 
-CASES = {
-    "mask2former": (8, 32, 4, ((2, 4), (4, 8), (8, 16))),
-    "odd sizes": (3, 6, 3, ((1, 1), (3, 5), (7, 9))),
-    "odd depth": (1, 5, 1, ((2, 1), (1, 6), (5, 3))),
-}
 GPUS = {"Orin": (8, 7), "Ampere": (8, 0), "Ada": (8, 9), "Hopper": (9, 0)}
-NON_FINITE = (torch.nan, torch.inf, -torch.inf)
-
-
-def as_sizes(shapes):
-    return [Size(width, height) for height, width in shapes]
-
-
-def inputs_of(case, dtype, batch):
-    """The tensors, the shapes and the reference's output."""
-    heads, depth, points, shapes = CASES[case]
-    torch.manual_seed(0)
-    start = (batch, sum(height * width for height, width in shapes), heads)
-    value, offsets, logits = (
-        torch.randn(*start, depth),
-        3 * torch.randn(*start, 3, points, 2),
-        3 * torch.randn(*start, 3 * points),
-    )
-    offsets[:, ::3] = (2 * offsets[:, ::3]).round() / 2  # exactly on pixels, and on borders
-    logits[:, 1] += 200  # overflows a softmax that does not subtract its peak
-    odd = offsets.view(-1)[::17]
-    odd.copy_(torch.tensor([*NON_FINITE, 6e4, -6e4]).repeat(len(odd))[: len(odd)])
-    tensors = [tensor.to(dtype) for tensor in (value, offsets, logits)]
-    # A position that is not finite samples nothing, like one far outside.
-    return tensors, shapes, sample(tensors[0], tensors[1].nan_to_num(6e4, 6e4, 6e4), tensors[2], as_sizes(shapes))
-
-
-def assert_matches(output, expected):
-    assert expected.abs().mean() > 0.01
-    torch.testing.assert_close(output, expected, atol=4e-3 if expected.dtype == torch.float16 else 2e-5, rtol=0)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
@@ -141,13 +106,3 @@ def test_nvrtc_compiles_it_without_headers(half):
 def test_shapes_that_would_read_out_of_bounds_are_refused():
     with pytest.raises(BackendError, match="cannot take"):
         Problem.of(False, (1, 20, 2, 8), (1, 20, 2, 3, 4, 2), ((1, 1), (2, 2), (4, 4)))
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float16])
-@pytest.mark.parametrize("case", CASES)
-def test_the_kernel_on_a_gpu(case, dtype):
-    from informer_model.runtime.kernel.torch_launch import KernelSampler
-
-    tensors, shapes, expected = inputs_of(case, dtype, batch=2)
-    assert_matches(KernelSampler()(*(tensor.cuda() for tensor in tensors), as_sizes(shapes)).cpu(), expected)

@@ -1,7 +1,6 @@
 """What NVIDIA's real parser and builder can check without a GPU."""
 
 import os
-from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
@@ -17,7 +16,6 @@ from informer_model.runtime.child import ChildCrashed, ChildStopped
 from informer_model.runtime.tensorrt import store
 from support.commands import informer, python, refused
 from support.needs import need_module
-from support.scenes import scene
 
 RTX = {"INFORMER_TENSORRT": "rtx"}
 BUILD = """
@@ -207,36 +205,3 @@ def test_without_tensorrt_auto_says_why_and_goes_on(toy_onnx, monkeypatch, caplo
     assert "NVIDIA GPU" in refused("build-engine", "--model", toy_onnx)
     monkeypatch.setattr(segmenter, "has_gpu", lambda: True)
     assert Segmenter.load(toy_onnx).backend == "cpu" and "instead of tensorrt" in caplog.text
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize(("precision", "least"), [("fp32", 0.999), ("half", 0.99)])
-@pytest.mark.parametrize("backend", ["torch", "tensorrt"])
-def test_gpu_back_ends_agree_with_pytorch_on_the_cpu(toy_model, backend, precision, least):
-    import torch
-
-    from informer_model.core.model_info import read_info
-    from informer_model.network.storage import load_network
-    from informer_model.runtime.labelling import Labelling
-
-    if backend == "tensorrt":
-        pytest.importorskip("tensorrt")
-    info, model = read_info(toy_model), Segmenter.load(toy_model, backend, precision=precision)
-    reference = Labelling(load_network(toy_model, info), info.classes)
-    assert model.device == "cuda"
-
-    def check(seed):
-        frame = scene(seed)[0]
-        assert np.mean(model(frame).labels == reference(torch.tensor(frame)[None])[0][0].numpy()) >= least
-
-    for seed in range(3):  # A graph that replayed its first input would pass on one frame.
-        check(seed)
-    shapes = [(100, 100), (200, 100), (330, 100), (100, 200), (100, 330)][: 5 if backend == "torch" else 1]
-    with ThreadPoolExecutor(1) as aside:
-        preparing = [aside.submit(model.prepare, shape) for shape in shapes]
-        while not preparing[-1].done():
-            check(3)
-        assert [item.exception() for item in preparing] == [None] * len(shapes)
-    torch.cuda.empty_cache()
-    check(4)
-    assert model.backend == backend
