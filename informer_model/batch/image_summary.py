@@ -57,7 +57,7 @@ class ImageSummary:
         self._identity = report.identity or self._identity
 
     def conclude(self) -> Report:
-        lost = {}
+        lost: dict[str, str] = {}
         for report in self._reports:
             lost |= report.lost
             if report.status == FAILED:

@@ -20,7 +20,7 @@ from informer_model.core.files import Entry, fitting_name
 from informer_model.media.bags.search import without_suffixes
 from informer_model.media.logs import Log, search
 
-_OWN_FILES = ("summary*.json", "report*.json", ".*")
+_OWN_FILES = ("summary*.json", "report*.json", ".*.lock", ".*.unfinished", ".draft-*", ".fleet-*", ".reserve")
 
 
 class Plan(NamedTuple):
@@ -44,23 +44,19 @@ class _Sieve:
         self.skipped: list[Entry] = []
 
     def passes(self, kind: str, path: Path) -> bool:
-        in_out = self._out_is_inside and _real(path).is_relative_to(self._out)
-        in_place = any(map(_real(path).is_relative_to, self._places))
+        below_out = _real(path).is_relative_to(self._out)
+        in_out = below_out and self._out_is_inside
         if self._is_result(kind, path, in_out):
-            if not (in_out or in_place):
+            if not below_out:
                 self.skipped.append(Entry(path, "it is a result of an earlier run"))
             return False
-        if in_place or (in_out and kind != "images"):
+        if any(map(_real(path).is_relative_to, self._places)) or (in_out and kind != "images"):
             self.skipped.append(Entry(path, "it lies where the results go"))
             return False
         return True
 
     def is_bookkeeping(self, path: Path) -> bool:
-        among_results = self._out_is_inside and _real(path).is_relative_to(self._out)
-        in_result_bag = path.name == SUMMARY_FILE and (path.parent / "metadata.yaml").exists()
-        return in_result_bag or (
-            (among_results or _real(path.parent) == self._out) and any(map(path.match, _OWN_FILES))
-        )
+        return _real(path.parent).is_relative_to(self._out) and any(map(path.match, _OWN_FILES))
 
     def _is_result(self, kind: str, path: Path, in_out: bool) -> bool:
         if kind == "images":

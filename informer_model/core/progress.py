@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import sys
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tqdm import tqdm
 
@@ -15,6 +15,13 @@ _log = logging.getLogger("informer_model")
 
 class _Lines(tqdm):  # type: ignore[type-arg]
     """Whole lines, so that a warning never starts in the middle of one."""
+
+    def clear(self, nolock: bool = False) -> None:
+        pass
+
+    def refresh(self, nolock: bool = False, lock_args: Any = None) -> None:
+        if not nolock:  # With it, this is `tqdm.write` drawing a bar again that it had cleared.
+            super().refresh(lock_args=lock_args)
 
     def display(self, msg: str | None = None, pos: int | None = None) -> None:
         if msg != "" and self.n:

@@ -29,6 +29,7 @@ _MAX_SIDES = {".jpg": 65_500, ".jpeg": 65_500, ".png": 1_000_000, ".webp": 16_38
 
 # Our own limit is lower, and is an error.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")  # about odd tags; an unusable file is an error too
 
 
 @contextmanager
@@ -71,13 +72,13 @@ def decode_pixels(file: IO[bytes], formats: list[str]) -> NDArray[Any]:
 def _stored_pixels(file: IO[bytes], formats: list[str] | None, upright: bool) -> NDArray[Any]:
     start = file.read(32)
     tags = _tiff_tags(file, start)
-    if tags and tags.get(tiff.SAMPLESPERPIXEL, 1) >= 3 and max(tags.get(tiff.BITSPERSAMPLE, (1,))) > 8:
+    if tags and max(tags.get(tiff.BITSPERSAMPLE, (1,))) > (8 if tags.get(tiff.SAMPLESPERPIXEL, 1) >= 3 else 32):
         check_pixel_count(tags[tiff.IMAGEWIDTH], tags[tiff.IMAGELENGTH])
-        return _deep_color(file)
+        return _read_deep(file)
     file.seek(0)
     image = _load(file, formats)
     if _DEEP_COLOR_PNG.match(start) or _DEEP_COLOR_PPM.match(start):
-        return _deep_color(file, upright)
+        return _read_deep(file, upright)
     if upright:
         image = ImageOps.exif_transpose(image)
     if image.mode not in ("L", "F") and not image.mode.startswith("I"):
@@ -101,14 +102,14 @@ def _tiff_tags(file: IO[bytes], start: bytes) -> Any:
     return tags
 
 
-def _deep_color(file: IO[bytes], upright: bool = True) -> NDArray[Any]:
-    """Through OpenCV, since Pillow keeps only 8 bits of each colour."""
+def _read_deep(file: IO[bytes], upright: bool = True) -> NDArray[Any]:
+    """Through OpenCV, since Pillow keeps only 8 bits of each colour, and has no 64-bit grey."""
     file.seek(0)
-    flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR | (0 if upright else cv2.IMREAD_IGNORE_ORIENTATION)
+    flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR | (0 if upright else cv2.IMREAD_IGNORE_ORIENTATION)
     pixels = cv2.imdecode(np.frombuffer(file.read(), np.uint8), flags)
     if pixels is None:
         raise ValueError("it is damaged, or its kind of pixel is not supported")
-    return np.ascontiguousarray(pixels[..., ::-1])
+    return np.ascontiguousarray(pixels[..., 2::-1] if pixels.ndim == 3 else pixels)
 
 
 def encode_image(path: Path, image: Pixels) -> bytes:

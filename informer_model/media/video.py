@@ -19,6 +19,7 @@ from informer_model.core.sizes import Size
 
 log = logging.getLogger(__name__)
 _DEFAULT_RATE = Fraction(25)
+_MAX_RATE = 240
 _SQUARE = Fraction(1)
 _MAX_H264_SIDE = 16384
 _FINEST_TICK = Fraction(1, 1_000_000)  # MP4 counts the ticks between two frames in 31 bits.
@@ -42,6 +43,10 @@ class VideoReader:
         self.decoded = self.lost = 0
         with self._open() as (container, stream):
             self.rate: Fraction = stream.average_rate or stream.guessed_rate or _DEFAULT_RATE
+            # A bare stream has no times, and claims 25 frames/s. Its own header knows better, unless it counts ticks.
+            self._is_bare = container.format.name in ("h264", "hevc")
+            if self._is_bare and 0 < (stream.codec_context.framerate or 0) <= _MAX_RATE:
+                self.rate = stream.codec_context.framerate
             self.frames: int | None = stream.frames or None
             self.seconds: float | None = container.duration / av.time_base if container.duration else None
             self.time_base: Fraction = stream.time_base or 1 / self.rate
@@ -83,7 +88,7 @@ class VideoReader:
             if stated is not None and (stated + shift <= last or stated + shift < 0):
                 shift = end - stated
             last = end if stated is None else stated + shift
-            end = last + (frame.duration * self.time_base if frame.duration else 1 / self.rate)
+            end = last + (frame.duration * self.time_base if frame.duration and not self._is_bare else 1 / self.rate)
             if number % every == 0:
                 if held:
                     yield held._replace(duration=last - held.time)
@@ -108,6 +113,7 @@ class VideoReader:
         packets = self.decoded = self.lost = 0
         reached = Fraction(0)
         with self._open() as (container, stream):
+            is_avi = container.format.name == "avi"
             start = Fraction(container.start_time or 0, av.time_base)
             start = round(start / self.time_base) * self.time_base
             try:
@@ -122,7 +128,11 @@ class VideoReader:
                     packets += packet.size > 0
                     for frame in self._decode(packet):
                         self.decoded += 1
-                        yield frame, None if frame.pts is None else frame.pts * self.time_base - start
+                        # AVI stores no display times. FFmpeg's stand-ins for them come out of order with B-frames.
+                        ticks = frame.dts if is_avi else frame.pts
+                        if is_avi and self.decoded == 1:
+                            start = (ticks or 0) * self.time_base
+                        yield frame, None if ticks is None else ticks * self.time_base - start
             except av.FFmpegError as error:
                 self.damage = f"{self.path} is damaged after frame {self.decoded} ({reason(error)})."
             stated = _stated_end(container, stream)

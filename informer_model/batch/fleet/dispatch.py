@@ -50,6 +50,8 @@ class _Dispatcher:
         while self._backlog or any(seat.task for seat in self._seats):
             for seat in self._seats:
                 if seat.call is None and self._backlog:
+                    if not self._bar.n and not any(other.task for other in self._seats):
+                        self._bar.reset()  # The time left should not count the workers' start.
                     seat.task, seat.frames_shown = self._backlog.take(), 0
                     seat.call, self._waiting_since = seat.actor.run.remote(seat.task.job), None
             calls = [seat.call for seat in self._seats if seat.call is not None]
@@ -81,8 +83,7 @@ class _Dispatcher:
             frames, lines = self._ray.get(arrived)
             self._show(seat, seat.frames_shown + frames)
             for level, line in lines:
-                with self._bar.external_write_mode():
-                    log.log(level, "%s", line)
+                log.log(level, "%s", line)
 
     def _show(self, seat: _Seat, frames: int) -> None:
         frames = min(frames, seat.task.frames if seat.task else 0)

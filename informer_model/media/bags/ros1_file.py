@@ -30,16 +30,17 @@ def _channel(topic: str, type: str, definition: bytes, latched: bool) -> Channel
 class Ros1File(StorageFile):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self._reader: Any = rosbag1.Reader(path)
+        self._reader: Any = None
         self._channels: dict[Any, Channel] = {}
         try:
-            self._reader.open()
+            reader: Any = rosbag1.Reader(path)
+            reader.open()
         except Exception as error:
             self.note_damage(error)
-            self._reader = None
             self.counts.update(record.channel for record in self._scan())
             return
-        for item in self._reader.connections:
+        self._reader = reader
+        for item in reader.connections:
             channel = _channel(item.topic, item.msgtype, item.msgdef.data.encode(), bool(item.ext.latching))
             self._channels[item.id] = channel
             self.counts[channel] += item.msgcount
