@@ -8,17 +8,26 @@ from informer_ros.local_node import isolate
 from support.scenes import write_folder_set
 
 isolate()
+if worker := os.environ.get("PYTEST_XDIST_WORKER"):  # A domain of its own, outside the range of the demo's.
+    os.environ["ROS_DOMAIN_ID"] = str(20 + int(worker.removeprefix("gw")) % 40)
+os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"  # as Humble always does
 # A background job inherits an ignored Ctrl-C, and would hand that on to the processes that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 # Tests run several processes at once, and threads that spin while they wait would starve the others.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
+def pytest_configure(config):
+    # A process cannot give a GPU back, so it runs either the tests that need one or the others.
+    if config.getoption("markexpr").split()[:1] != ["gpu"]:
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+
 def pytest_runtest_setup(item):
     from informer_model.runtime.backend import has_gpu
 
     if item.get_closest_marker("gpu") and not has_gpu():
-        pytest.skip("needs an NVIDIA GPU")
+        pytest.skip("needs an NVIDIA GPU, and `make test-gpu`")
 
 
 @pytest.fixture(scope="session", autouse=True)

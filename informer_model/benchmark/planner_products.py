@@ -79,11 +79,15 @@ def _count_points(truth: NDArray[np.integer], labels: NDArray[np.uint8]) -> Coun
     return Counter(right=right, scored=int(scored.sum()), labelled=int((labels != IGNORE).sum()), in_view=len(labels))
 
 
-def _count_cells(grid: Fields, base_in_grid: Matrix, points: NDArray[np.float32], is_road: NDArray[np.bool_]) -> Counter[str]:
+def _count_cells(
+    grid: Fields, base_in_grid: Matrix, points: NDArray[np.float32], is_road: NDArray[np.bool_]
+) -> Counter[str]:
     """A cell is road if most of its lidar points are."""
     info, origin = grid["info"], grid["info"]["origin"]["position"]
     x, y, _ = apply(base_in_grid, points)
-    columns, rows = (np.floor((at - origin[axis]) / info["resolution"]).astype(int) for at, axis in ((x, "x"), (y, "y")))
+    columns, rows = (
+        np.floor((at - origin[axis]) / info["resolution"]).astype(int) for at, axis in ((x, "x"), (y, "y"))
+    )
     cells, of_point = np.unique(rows * info["width"] + columns, return_inverse=True)
     road = np.bincount(of_point, is_road) > np.bincount(of_point) / 2
     free = grid["data"].ravel()[cells] == FREE

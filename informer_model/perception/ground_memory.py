@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from informer_model.perception.ground import LETHAL, UNKNOWN, Costs
+from informer_model.perception.ground import FREE, LETHAL, UNKNOWN, Costs
 from informer_model.perception.lens import Indices
 from informer_model.perception.settings import MapSettings
 from informer_model.perception.sightings import Sighting, Square
@@ -14,6 +15,8 @@ from informer_model.perception.transforms import Matrix
 # One frame that misses a person must not free their cell.
 _LETHAL_HOLD = 0.3
 _SIMULTANEOUS = 0.05
+_MAX_VOTES = 3  # Agreeing views count up to this many, so that a change is still followed soon.
+_RING_GAP_METRES = 0.4
 
 
 class Layer:
@@ -84,17 +87,20 @@ class GroundMemory:
         old_cost = np.where(age < memory, layer.cost[cells], np.int8(UNKNOWN))
         old_weight = np.where(old_cost == UNKNOWN, 0, layer.weight[cells] * np.clip(1 - age / memory, 0, 1))
 
-        outweighs = sighting.weight >= old_weight
+        # Views vote with their weight. Ground gets dearer on one good view, and cheaper only by outvoting the others.
+        confirms, dearer = sighting.cost == old_cost, sighting.cost > old_cost
+        outweighs = sighting.weight * np.where(dearer, _MAX_VOTES, 1) >= old_weight
         held = (old_cost == LETHAL) & (age < _LETHAL_HOLD)
-        confirms = sighting.cost == old_cost
         taken = sighting.sure & ((sighting.cost == LETHAL) | confirms | (outweighs & ~held))
+        votes = np.maximum(np.minimum(old_weight + sighting.weight, _MAX_VOTES * sighting.weight), old_weight)
         layer.write(cells[taken], sighting.cost[taken], time, camera)
-        layer.weight[cells[taken]] = np.maximum(sighting.weight, np.where(confirms, old_weight, 0))[taken]
+        layer.weight[cells[taken]] = np.where(confirms & (old_cost != LETHAL), votes, sighting.weight)[taken]
+        outvoted = sighting.sure & ~taken & ~held
+        layer.weight[cells[outvoted]] -= sighting.weight[outvoted]
 
         # What may be a thing, or may hide one, takes remembered ground away without claiming the cell.
         alarming = (sighting.cost == LETHAL) | (sighting.cost == UNKNOWN)
-        dearer = (sighting.cost > old_cost) & outweighs
-        layer.cost[cells[~sighting.sure & (alarming | dearer) & (old_cost != LETHAL)]] = UNKNOWN
+        layer.cost[cells[~sighting.sure & (alarming | (dearer & outweighs)) & (old_cost != LETHAL)]] = UNKNOWN
         layer.alarm_at[cells[alarming]] = time
 
     def add_scan(self, cells: Indices, cost: Costs, cameras: NDArray[np.integer], time: float) -> None:
@@ -110,4 +116,11 @@ class GroundMemory:
         entered = (measured != LETHAL) & (self._cameras.alarm_at > measured_at + _SIMULTANEOUS)
         # Rings are sparse, and may never return to the place that a car has left.
         left = (measured == LETHAL) & (guessed != UNKNOWN) & (self._cameras.seen_at > measured_at + _LETHAL_HOLD)
-        return np.where((measured == UNKNOWN) | entered | left, guessed, measured).reshape(self._side, self._side)
+        measured[entered | left] = UNKNOWN
+        guessed, measured = guessed.reshape(self._side, -1), measured.reshape(self._side, -1)
+        # Between rings that found no free ground, the guess that there is some has failed.
+        reach = 2 * round(_RING_GAP_METRES / self._resolution) + 1
+        nearby = np.asarray(cv2.dilate(np.maximum(measured, FREE).view(np.uint8), np.ones((reach, reach), np.uint8)))
+        refuted = (guessed == FREE) & (nearby > FREE)
+        guessed[refuted] = np.where(nearby[refuted] == LETHAL, UNKNOWN, nearby[refuted].view(np.int8))
+        return np.where(measured == UNKNOWN, guessed, measured)

@@ -60,7 +60,9 @@ def build(name, needs, messages, folder):
         environment = os.environ | {"AMENT_PREFIX_PATH": str(PREFIX)}
         done = subprocess.run(["cmake", *arguments], cwd=folder, env=environment, capture_output=True, text=True)
         if done.returncode:
-            sys.exit(f"Cannot build {name}, so the tests that need it will skip:\n{(done.stdout + done.stderr)[-2000:]}")
+            sys.exit(
+                f"Cannot build {name}, so the tests that need it will skip:\n{(done.stdout + done.stderr)[-2000:]}"
+            )
 
 
 if __name__ == "__main__":

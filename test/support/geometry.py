@@ -34,10 +34,12 @@ def calibration(model):
         r=[0.0] * 9,
         p=[0.0] * 12,
         roi=roi,
+        binning_x=0,
+        binning_y=0,
     )
 
 
-def render(info, pose):
+def render(info, pose, world=world):
     pixels = np.dstack(np.meshgrid(np.arange(info.width), np.arange(info.height))).reshape(-1, 1, 2).astype(float)
     undistort = cv2.fisheye.undistortPoints if info.distortion_model == "equidistant" else cv2.undistortPoints
     right, down = undistort(pixels, np.reshape(info.k, (3, 3)), np.array(info.d)).reshape(-1, 2).T
