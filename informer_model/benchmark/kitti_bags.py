@@ -52,8 +52,15 @@ def calibration_message(stamp: int, frame_id: str, matrix: NDArray[np.float64], 
     """Of a camera without distortion."""
     fields = {
         "header": header_fields(stamp, frame_id),
-        "width": width, "height": height, "binning_x": 0, "binning_y": 0, "distortion_model": "plumb_bob",
-        "d": np.zeros(5), "k": matrix, "r": np.eye(3), "p": np.column_stack((matrix, np.zeros(3))),
+        "width": width,
+        "height": height,
+        "binning_x": 0,
+        "binning_y": 0,
+        "distortion_model": "plumb_bob",
+        "d": np.zeros(5),
+        "k": matrix,
+        "r": np.eye(3),
+        "p": np.column_stack((matrix, np.zeros(3))),
         "roi": {"x_offset": 0, "y_offset": 0, "height": 0, "width": 0, "do_rectify": False},
     }
     return bag_message(types.CAMERA_INFO, fields)

@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from informer_model import InformerError
+from informer_model.core.parameter_files import read_parameters
 from informer_model.perception.settings import NodeSettings, parse_settings
 from informer_ros.launch_plan import plan
 from support.commands import python
@@ -27,17 +28,37 @@ def test_arguments_override_the_files_and_stay_text(tmp_path, typed):
 
 
 def test_replay_and_rviz_follow_the_camera_of_a_parameter_file(tmp_path):
-    (tmp_path / "car.yaml").write_text("segmenter:\n  ros__parameters:\n    image_topics: [/front/image]\n")
+    (tmp_path / "car.yaml").write_text(
+        "segmenter:\n  ros__parameters:\n    image_topics: [/front/image]\n    lidar_topics: [/top/points]\n"
+    )
     _, replay, rviz = plan(
         {"params_file": str(tmp_path / "car.yaml"), "input": str(tmp_path), "rviz": "True"}, ROOT, tmp_path
     )
     assert replay.arguments == [str(tmp_path), "--loop"]
     displays = yaml.safe_load(Path(rviz.arguments[1]).read_text())["Visualization Manager"]["Displays"]
-    assert [display["Topic"]["Value"] for display in displays] == [
+    assert {display["Topic"]["Value"] for display in displays if "Topic" in display} == {
         "/front/image",
         "/front/segmentation/color",
         "/front/segmentation/overlay",
-    ]
+        "/front/segmentation/obstacles",
+        "/segmentation/ground_map",
+        "/top/segmentation/points",
+    }
+
+
+def test_autoware_gets_each_cameras_mask_and_autostart_is_a_boolean(tmp_path):
+    (node,) = plan({"image_topics": "/a/image,/b/image", "autoware": "true", "autostart": "False"}, ROOT, tmp_path)
+    assert node.remappings[1] == ("/b/segmentation/autoware_mask", "/perception/object_recognition/detection/mask1")
+    assert read_parameters(Path(node.parameters[-1]))["autostart"] is False
+
+
+@pytest.mark.parametrize("costmap", ["local_costmap", "global_costmap"])
+def test_nav2_cannot_lose_the_lidars_obstacles_to_unknown_cells(costmap):
+    given = yaml.safe_load((ROOT / "config/nav2.yaml").read_text())[costmap][costmap]["ros__parameters"]
+    first = given[given["plugins"][0]]
+    assert first["map_topic"] == "/segmentation/ground_map" and first["map_subscribe_transient_local"]
+    assert given["rolling_window"] and given["track_unknown_space"]
+    assert not given["use_maximum"] and not given["trinary_costmap"]
 
 
 @pytest.mark.parametrize(

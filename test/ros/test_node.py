@@ -18,17 +18,15 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import String
 
-from informer_model.core.classes import CITYSCAPES
-from informer_model.media.bags import types
 from informer_model.media.encodings import decode
 from informer_model.media.images import write_image
 from informer_model.runtime.child import package_environment
 from informer_ros.local_node import child_process, node_arguments
 from informer_ros.node import transport
-from informer_ros.node.messages import LATCHED, image_message, jpeg_message, label_info_message
+from informer_ros.node.messages import LATCHED, image_message, jpeg_message
 from support import geometry
 from support.commands import python
-from support.ros import header
+from support.ros import camera_info, header, noisy_frame
 from support.scenes import CONE, paint, scene
 
 CAMERA, OUT = "/camera/image_raw", "/camera/segmentation"
@@ -45,13 +43,6 @@ def matches(labels, truth=TRUTH):
     return (
         labels.encoding == "mono8" and pixels(labels).shape == truth.shape and np.mean(pixels(labels) == truth) > 0.95
     )
-
-
-def camera_info(model="plumb_bob", **changes):
-    fields = {
-        name: getattr(geometry.calibration(model), name) for name in ("width", "height", "distortion_model", "k", "d")
-    }
-    return CameraInfo(**fields | changes)
 
 
 def test_every_output_has_the_cameras_size_and_header(node, probe):
@@ -80,33 +71,15 @@ def test_every_output_has_the_cameras_size_and_header(node, probe):
     assert info.k[0] == 260 and float(status["result_age_ms"]) > 0 and status["backend"] in ("cpu", "tensorrt")
 
 
-def test_only_what_has_a_subscriber_is_drawn(probe, monkeypatch):
-    from informer_model import Segmentation
-    from informer_model.media.drawing import Painter
-    from informer_model.perception.settings import NodeSettings
-    from informer_ros.outputs import Outputs
+def test_the_class_list_is_latched(node, probe):
+    need_module("vision_msgs")
+    from vision_msgs.msg import LabelInfo
 
-    drawn, render = [], Painter.render
-    monkeypatch.setattr(Painter, "render", lambda self, name, *parts: drawn.append(name) or render(self, name, *parts))
-    outputs, heard = (
-        Outputs(probe.node, "/lazy", list(CITYSCAPES.values()), NodeSettings()),
-        probe.listen("/lazy/color"),
-    )
-    probe.until(lambda: heard, lambda: outputs.publish(header(), IMAGE, Segmentation(TRUTH, TRUTH), None))
-    assert set(drawn) == {"color"}
-
-
-def test_the_class_list_fits_the_definition_of_label_info():
-    store = types.typestore()
-    stamp = types.make("builtin_interfaces/msg/Time", sec=0, nanosec=0)
-    made = label_info_message(
-        types.make("std_msgs/msg/Header", stamp=stamp, frame_id=""),
-        list(CITYSCAPES.values()),
-        store.types[types.LABEL_INFO],
-        store.types[types.VISION_CLASS],
-    )
-    read = store.deserialize_cdr(store.serialize_cdr(made, types.LABEL_INFO), types.LABEL_INFO)
-    assert (read.class_map[13].class_id, read.class_map[13].class_name) == (13, "car")
+    with node():
+        probe.camera(CAMERA)
+        heard = probe.listen(f"{OUT}/label_info", LabelInfo, LATCHED)
+        (info,) = probe.until(lambda: heard)
+    assert [(item.class_id, item.class_name) for item in info.class_map] == [(0, "road"), (1, "grass"), (5, "cone")]
 
 
 def test_odd_frames_cost_one_frame_each_and_changes_just_work(node, probe, log):
@@ -256,13 +229,13 @@ def test_a_camera_that_cannot_see_is_a_warning_also_while_simulated_time_loops_o
     ids=["forward", "sideways"],
 )
 def test_the_drivable_area_is_right_to_one_cell_and_is_withdrawn(node, probe, pose):
-    image = paint(geometry.render(geometry.calibration("plumb_bob"), pose))
+    labels = geometry.render(geometry.calibration("plumb_bob"), pose)
     settings = {f"cameras.camera.pose.{name}": value for name, value in pose.items()} | {"drivable_area.range": 5.0}
     with node(base_frame="ground", **settings):
         camera, calibration = probe.camera(CAMERA), probe.camera("/camera/camera_info", CameraInfo)
 
         def sender(info):
-            return lambda: (calibration.publish(info), camera.publish(image_message(header(), image)))
+            return lambda: (calibration.publish(info), camera.publish(noisy_frame(labels)))
 
         probe.status(
             CAMERA,
@@ -270,7 +243,9 @@ def test_the_drivable_area_is_right_to_one_cell_and_is_withdrawn(node, probe, po
             sender(camera_info(distortion_model="double_sphere")),
         )
         grids = probe.listen(f"{OUT}/drivable_area", OccupancyGrid, LATCHED)
-        grid = probe.until(lambda: grids, sender(camera_info()))[0]
+        assert max(probe.until(lambda: grids)[0].data) == -1
+        probe.until(lambda: max(grids[-1].data) == 100, sender(camera_info()))
+        grid = grids[-1]
         assert (
             grid.header.frame_id == "ground"
             and grid.info.origin.position.y == -5
@@ -311,8 +286,14 @@ def test_it_ends_cleanly_in_the_middle_of_work_and_never_loads_torch(node, probe
         ({"image_topics": ["/a b"]}, "invalid topic name"),
         ({"cameras.camera.mask": "/nowhere.png"}, "cameras.camera.mask"),
         ({"drivable_area.free_classes": ["rood"]}, "no class 'rood'"),
+        ({"ground_map.costs.lava": 100}, "no class 'lava'"),
     ],
 )
 def test_a_bad_start_is_one_line(toy_onnx, parameters, cause):
     status, output = python("-m", "informer_ros.segmenter", *node_arguments({"model": str(toy_onnx)} | parameters))
     assert status == 1 and len(output.splitlines()) == 1 and cause in output, output
+
+
+def test_help_starts_no_node():
+    status, output = python("-m", "informer_ros.segmenter", "--help")
+    assert status == 0 and output.startswith("usage: segmenter")

@@ -8,12 +8,18 @@ from contextlib import contextmanager
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
+from rcl_interfaces.srv import SetParameters
 from rclpy.executors import SingleThreadedExecutor
-from sensor_msgs.msg import Image
+from rclpy.parameter import Parameter
+from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 
 from informer_ros.local_node import child_process, node_arguments
 from informer_ros.node.messages import image_message
+from support import geometry
+from support.scenes import paint
 
 PATIENCE = 90
 _numbers = itertools.count(1)
@@ -23,6 +29,19 @@ def header(number=None):
     made = Header(frame_id="optical")
     made.stamp.sec, made.stamp.nanosec = number or next(_numbers), 42
     return made
+
+
+def noisy_frame(labels):
+    """As from a sensor: never the same twice."""
+    made = header()
+    return image_message(made, paint(labels, made.stamp.sec))
+
+
+def camera_info(model="plumb_bob", **changes):
+    fields = {
+        name: getattr(geometry.calibration(model), name) for name in ("width", "height", "distortion_model", "k", "d")
+    }
+    return CameraInfo(**fields | changes)
 
 
 class Probe:
@@ -72,6 +91,26 @@ class Probe:
             return all(found) and [items[0] for items in found]
 
         return self.until(answers, lambda: publisher.publish(message), 0.25)
+
+    def call(self, kind, name, **request):
+        client = self.node.create_client(kind, f"/segmenter/{name}")
+        self.until(client.service_is_ready)
+        # A service can be ready before the way back is, and would then lose its answer.
+        self.spin(0.1)
+        answer = client.call_async(kind.Request(**request))
+        self.until(answer.done, every=0.02)
+        self.node.destroy_client(client)
+        return answer.result()
+
+    def set(self, name, value):
+        """None, or why the node refused."""
+        parameter = Parameter(name, value=value).to_parameter_msg()
+        (result,) = self.call(SetParameters, "set_parameters", parameters=[parameter]).results
+        return None if result.successful else result.reason
+
+    def transition(self, name):
+        number = getattr(Transition, f"TRANSITION_{name.upper()}")
+        return self.call(ChangeState, "change_state", transition=Transition(id=number)).success
 
     def status(self, topic, condition, meanwhile=lambda: None):
         """The next diagnostics of a camera that meet the condition, as a dictionary."""
