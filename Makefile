@@ -3,6 +3,7 @@ PYTHON310 ?= python3.10
 BIN := .venv/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check
 DATA ?= data
+PROCESSES ?= 1
 
 # These reach commands through the environment, so that any file name stays a file name.
 override INPUT := $(value INPUT)
@@ -16,13 +17,13 @@ export LD_LIBRARY_PATH := $(shell printf %s "$$LD_LIBRARY_PATH" | tr : '\n' | gr
 # Training on a CPU frees and takes the same large blocks at every step. Keeping them saves the page faults.
 KEEP_MEMORY := MALLOC_MMAP_THRESHOLD_=4000000000 MALLOC_TRIM_THRESHOLD_=16000000000
 
-.PHONY: demo test lint test-gpu benchmark soak compat starter ablation
+.PHONY: demo test lint test-gpu benchmark planners soak compat starter ablation
 
 demo: .venv/.demo
 	@$(BIN)/python -m informer_ros.demo --model="$$MODEL" --topic="$$TOPIC" -- "$$INPUT"
 
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.test
 	$(BIN)/ruff check .
@@ -40,10 +41,13 @@ benchmark: .venv/.demo
 	$(BIN)/python -m informer_ros.benchmark --model "$$MODEL"
 	$(BIN)/python -m informer_model.benchmark.logs --model "$$MODEL" $${INPUT:+"$$INPUT"}
 
+planners: .venv/.demo
+	$(BIN)/python -m informer_model.benchmark.planner_products --model "$$MODEL" "$$DATA/semantic_kitti"
+
 soak: .venv/.demo
 	$(BIN)/python -m informer_ros.benchmark --model "$$MODEL" --trials soak --seconds 1200
 
-TRAIN := $(KEEP_MEMORY) OMP_NUM_THREADS=1 $(BIN)/torchrun --nproc-per-node 2 --master-addr 127.0.0.1 -m informer_model train
+TRAIN := $(KEEP_MEMORY) $(BIN)/torchrun --nproc-per-node $(PROCESSES) --master-addr 127.0.0.1 -m informer_model train
 starter: runs/starter/model
 	$(TRAIN) starter_refine data_root="$$DATA"
 
@@ -51,15 +55,15 @@ runs/starter/model: | .venv/.demo
 	$(TRAIN) starter data_root="$$DATA"
 
 ablation: .venv/.demo
-	$(KEEP_MEMORY) $(BIN)/informer ablation data_root="$$DATA"
+	$(KEEP_MEMORY) $(BIN)/informer ablation --config table4_small data_root="$$DATA"
 
 # Neither environment has torch: both run a model that .venv has exported, as a vehicle does.
-VEHICLE := av filelock llvmlite mcap onnx opencv-python-headless openvino pillow pydantic pyyaml rosbags scipy tqdm typer pytest
+VEHICLE := av filelock llvmlite lz4 mcap onnx opencv-python-headless openvino pillow pydantic pyyaml rosbags scipy tqdm typer zstandard pytest
 compat: export INFORMER_TOY_ONNX := $(CURDIR)/.venv/toy.onnx
 compat: .venv/.test .venv-kilted/.ready .venv-humble/.ready
 	PYTHONPATH=test $(BIN)/python -m support.toy "$$INFORMER_TOY_ONNX"
 	.venv-kilted/bin/pytest test/ros
-	.venv-humble/bin/pytest test/model/media test/model/batch/test_pictures.py test/ros/test_ground.py
+	.venv-humble/bin/pytest test/model/media test/model/batch/test_pictures.py test/model/perception
 
 .venv-kilted/.ready: Makefile constraints.txt
 	$(PYTHON) -m venv $(@D)
@@ -79,5 +83,6 @@ compat: .venv/.test .venv-kilted/.ready .venv-humble/.ready
 	@touch $@
 
 .venv/.test: .venv/.demo
-	$(BIN)/python $(INSTALL) -c constraints.txt -e '.[ros,test]'
+	$(BIN)/python $(INSTALL) -c constraints.txt -e '.[ros,ros-generators,test]'
+	-$(BIN)/python test/support/generate_messages.py
 	@touch $@

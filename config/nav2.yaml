@@ -124,10 +124,6 @@ smoother_server:
   ros__parameters:
     robot_base_frame: base_link
 
-waypoint_follower:
-  ros__parameters:
-    global_frame_id: odom
-
 velocity_smoother:
   ros__parameters:
     max_velocity: [0.5, 0.0, 1.0]

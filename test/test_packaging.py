@@ -1,16 +1,18 @@
 import os
+import re
 import shutil
 import subprocess
 
 import pytest
 
 from support.commands import python
-from support.needs import ROOT, need_module
+from support.needs import ROOT, need, need_module
 
 SHIPPED = (
     "informer_model/starter/weights.safetensors",
     "informer_model/recipes/starter.yaml",
     "informer_model/runtime/kernel/deformable_attention.cu",
+    "informer_model/evaluation/report.html",
     "informer_ros/fastdds/udp_input.xml",
 )
 
@@ -67,6 +69,29 @@ def test_colcon_builds_it(checkout, tmp_path):
         ["sh", "-c", command], cwd=tmp_path, env=os.environ | {"PYTHONPATH": ""}, capture_output=True, text=True
     )
     assert done.returncode == 1 and "'absent' does not exist" in done.stderr, done.stderr
+
+
+@pytest.mark.parametrize("machine", ["x86_64", "aarch64"])
+@pytest.mark.parametrize(
+    ("version", "extras"),
+    [
+        ("3.11", "ros ros-generators test gpu int8 ray tensorrt"),
+        ("3.12", "ros ros-generators test gpu int8 ray tensorrt-cu12"),
+        ("3.10", "ros ros-generators test gpu int8 ray"),
+        ("3.12", "ros-kilted"),
+    ],
+)
+def test_the_pins_and_every_extra_resolve_beside_pypis_own_torch(checkout, tmp_path, machine, version, extras):
+    """A CPU build of torch pins no NVIDIA package, and would hide a conflict. `===` rules that build out."""
+    need_module("uv")
+    (tmp_path / "torch.in").write_text(
+        "torch===" + re.findall(r"torch==(\S+)", (ROOT / "constraints.txt").read_text())[0]
+    )
+    command = ["-m", "uv", "pip", "compile", "setup.py", tmp_path / "torch.in", "--constraint", "constraints.txt"]
+    command += ["--no-python-downloads", "--python-version", version, "--python-platform", f"{machine}-manylinux_2_35"]
+    status, output = python(*command, *(f"--extra={name}" for name in extras.split()), cwd=checkout)
+    need(status == 0 or "No solution" in output, f"a package index: {output[-200:]}")
+    assert status == 0 and "nvidia-cudnn" in output, output
 
 
 def test_the_parts_that_run_on_gpu_machines_import_no_ros_bags_or_other_back_end():

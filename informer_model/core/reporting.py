@@ -6,7 +6,9 @@ import logging
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+
+from tqdm import tqdm
 
 from informer_model.core.errors import InformerError, reason
 
@@ -14,18 +16,18 @@ PARTIAL = 3  # exit status: some of the input was done, and some was not
 INTERRUPTED = 130
 
 
-class _Formatter(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        return ("" if record.levelno == logging.INFO else f"{record.levelname.lower()}: ") + record.getMessage()
+class _AboveProgressBars(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "" if record.levelno == logging.INFO else f"{record.levelname.lower()}: "
+        with suppress(OSError):  # A closed pipe or a full disk must not hide the error that is being reported.
+            tqdm.write(prefix + record.getMessage(), file=sys.stderr)
 
 
 def log_to_stderr() -> None:
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    handler = logging.StreamHandler()
-    handler.setFormatter(_Formatter())
     log = logging.getLogger("informer_model")
-    log.handlers, log.propagate = [handler], False
+    log.handlers, log.propagate = [_AboveProgressBars()], False
     log.setLevel(logging.INFO)
 
 

@@ -264,7 +264,7 @@ def test_the_drivable_area_is_right_to_one_cell_and_is_withdrawn(node, probe, po
 
 
 @pytest.mark.parametrize("stops", [(signal.SIGINT, signal.SIGINT), (signal.SIGTERM,)])
-def test_it_ends_cleanly_in_the_middle_of_work_and_never_loads_torch(node, probe, stops):
+def test_it_ends_cleanly_in_the_middle_of_work_and_loads_neither_torch_nor_pyav(node, probe, stops):
     probe.listen(LABELS)
     with node() as process:
         camera = probe.camera(CAMERA)
@@ -274,7 +274,7 @@ def test_it_ends_cleanly_in_the_middle_of_work_and_never_loads_torch(node, probe
         for stop in stops:
             process.send_signal(stop)
         assert process.wait(30) == 0
-    assert "openvino" in libraries and "libtorch" not in libraries
+    assert "openvino" in libraries and "libtorch" not in libraries and "/av.libs/" not in libraries
 
 
 @pytest.mark.parametrize(

@@ -86,8 +86,11 @@ class Probe:
         """Publish a frame until every topic has answered it, and return the answers."""
         message = message if hasattr(message, "header") else image_message(header(), message)
 
+        def answers_it(item):  # A grid has the vehicle's frame, and a picture the camera's.
+            return item.header.stamp == message.header.stamp if hasattr(item, "info") else item.header == message.header
+
         def answers():
-            found = [[item for item in self.heard[topic] if item.header == message.header] for topic in topics]
+            found = [[item for item in self.heard[topic] if answers_it(item)] for topic in topics]
             return all(found) and [items[0] for items in found]
 
         return self.until(answers, lambda: publisher.publish(message), 0.25)
