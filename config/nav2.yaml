@@ -59,7 +59,7 @@ local_costmap:
           obstacle_max_range: 6.0
           raytrace_max_range: 6.5
       # Switch it on to make every edge of free ground a wall, kerbs too. It is a layer of its own, because the
-      # scanner's rays would clear its marks.
+      # scanner's rays would clear its marks. Its own rays start at the robot, so they clear the unseen ground there.
       camera_layer:
         plugin: nav2_costmap_2d::ObstacleLayer
         enabled: false

@@ -20,7 +20,7 @@ from informer_model.runtime.segmenter import Segmenter
 _HEALTH_FAULTS = {
     "covered": "the camera is covered: its frames show no detail",
     "blinded": "the camera is blinded: its frames are washed out",
-    "frozen": "the camera is frozen: it repeats one frame exactly. For a simulator, set detect_frozen to false",
+    "frozen": "the camera is frozen: it repeats its frames exactly. For a simulator, set detect_frozen to false",
 }
 
 
@@ -51,8 +51,13 @@ class Camera:
         self.last_delivery: int | None = None  # None once its results are withdrawn
         self.last_model_seconds: float | None = None
 
+    @property
+    def is_withdrawn(self) -> bool:
+        """Whether it has given results, and has stopped."""
+        return self.last_delivery is None and self.last_model_seconds is not None
+
     def segment(self, segmenter: Segmenter, frame: Frame, detect_frozen: bool) -> Result:
-        self.health.look(frame.image, frame.received / SECOND, detect_frozen)
+        self.health.look(frame.image, frame.received / SECOND, detect_frozen, frame.stamp)
         fault = None if self.health.fault is None else Fault(self.health.fault, _HEALTH_FAULTS[self.health.fault])
         start = time.monotonic()
         labels, confidence = self.mounting.segment(segmenter, frame.image)

@@ -38,5 +38,5 @@ class Result(NamedTuple):
     confidence: Pixels
     classes: Sequence[LabelClass]
     model_seconds: float = 0.0
-    repeated: bool = False  # the very same pixels as the frame before
+    repeated: bool = False  # the very same pixels as a frame just before
     fault: Fault | None = None

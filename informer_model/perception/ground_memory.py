@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from informer_model.perception.ground import FREE, LETHAL, UNKNOWN, Costs
 from informer_model.perception.lens import Indices
 from informer_model.perception.settings import MapSettings
-from informer_model.perception.sightings import Sighting, Square
+from informer_model.perception.sightings import Returns, Sighting, Square
 from informer_model.perception.transforms import Matrix
 
 # One frame that misses a person must not free their cell.
@@ -93,21 +93,28 @@ class GroundMemory:
         held = (old_cost == LETHAL) & (age < _LETHAL_HOLD)
         taken = sighting.sure & ((sighting.cost == LETHAL) | confirms | (outweighs & ~held))
         votes = np.maximum(np.minimum(old_weight + sighting.weight, _MAX_VOTES * sighting.weight), old_weight)
-        layer.write(cells[taken], sighting.cost[taken], time, camera)
+        # At a slow rate the hold is over by the next frame, so a thing's cell passes through unknown.
+        cost = np.where((old_cost == LETHAL) & ~confirms, np.int8(UNKNOWN), sighting.cost)
+        layer.write(cells[taken], cost[taken], time, camera)
         layer.weight[cells[taken]] = np.where(confirms & (old_cost != LETHAL), votes, sighting.weight)[taken]
         outvoted = sighting.sure & ~taken & ~held
         layer.weight[cells[outvoted]] -= sighting.weight[outvoted]
 
         # What may be a thing, or may hide one, takes remembered ground away without claiming the cell.
         alarming = (sighting.cost == LETHAL) | (sighting.cost == UNKNOWN)
-        layer.cost[cells[~sighting.sure & (alarming | (dearer & outweighs)) & (old_cost != LETHAL)]] = UNKNOWN
+        # A thing that the model does not know tends to be doubted road, so doubt wears remembered ground away too.
+        doubted = ~sighting.sure & (old_cost != LETHAL)
+        layer.weight[cells[doubted]] -= sighting.weight[doubted]
+        alarming |= doubted & (old_cost != UNKNOWN) & (layer.weight[cells] <= 0)
+        layer.cost[cells[doubted & (alarming | (dearer & outweighs))]] = UNKNOWN
         layer.alarm_at[cells[alarming]] = time
 
-    def add_scan(self, cells: Indices, cost: Costs, cameras: NDArray[np.integer], time: float) -> None:
-        layer = self._lidars
+    def add_scan(self, returns: Returns, time: float) -> None:
+        layer, cells, cost = self._lidars, returns.cells, returns.cost
         held = (layer.cost[cells] == LETHAL) & (time - layer.seen_at[cells] < _LETHAL_HOLD)
         taken = (cost == LETHAL) | ~held
-        layer.write(cells[taken], cost[taken], time, cameras[taken])
+        layer.write(cells[taken], cost[taken], time, returns.cameras[taken])
+        layer.alarm_at[returns.obstructed] = time
 
     def costs(self, time: float, memory: float) -> Costs:
         """A lidar knows where things are, so it outranks the guess that the ground is flat, until that is newer."""
@@ -117,6 +124,9 @@ class GroundMemory:
         # Rings are sparse, and may never return to the place that a car has left.
         left = (measured == LETHAL) & (guessed != UNKNOWN) & (self._cameras.seen_at > measured_at + _LETHAL_HOLD)
         measured[entered | left] = UNKNOWN
+        # Not lethal, since a return without a label may be from the vehicle itself.
+        for layer, cost in ((self._cameras, guessed), (self._lidars, measured)):
+            cost[(cost != LETHAL) & (self._lidars.alarm_at > layer.seen_at - _LETHAL_HOLD)] = UNKNOWN
         guessed, measured = guessed.reshape(self._side, -1), measured.reshape(self._side, -1)
         # Between rings that found no free ground, the guess that there is some has failed.
         reach = 2 * round(_RING_GAP_METRES / self._resolution) + 1

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import deque
+
 import cv2
 import numpy as np
 
@@ -12,8 +14,11 @@ _THUMBNAIL = Size(96, 54)
 _AVERAGED = 4  # samples along each side of a thumbnail's pixel
 _MIN_EDGE, _MIN_EDGE_SHARE = 6, 0.01  # grey levels; a cover in front of the lens is out of focus and leaves no edges
 _WHITE, _MAX_WHITE_SHARE = 245, 0.75
+_MIDDLE_ALLOWANCE = 0.15  # The sky fills more of the middle than of the frame.
 _BRIGHT = 200
 _FROZEN_SECONDS = 1.0
+_DRIVER_BUFFERS = 4  # A stuck driver may hand out its ring of old frames in turn.
+_MIDDLE = np.s_[8:-8, 14:-14]  # without a caption, bars or the rim of a fisheye, whose edges are always there
 
 
 def blindness(image: Pixels) -> str | None:
@@ -22,10 +27,12 @@ def blindness(image: Pixels) -> str | None:
     sampled = cv2.resize(image, sampled_size, interpolation=cv2.INTER_NEAREST)
     # Averaging removes the noise of a dark frame at high gain, which would pass for edges.
     small = cv2.resize(sampled, _THUMBNAIL, interpolation=cv2.INTER_AREA)
-    if (np.minimum.reduce(cv2.split(small)) >= _WHITE).mean() > _MAX_WHITE_SHARE:
+    white = np.minimum.reduce(cv2.split(small)) >= _WHITE
+    if max(white.mean(), white[_MIDDLE].mean() - _MIDDLE_ALLOWANCE) > _MAX_WHITE_SHARE:
         return "blinded"
     edges = np.maximum.reduce(cv2.split(np.abs(cv2.Laplacian(small, cv2.CV_16S))))
-    if (edges >= 4 * _MIN_EDGE).mean() < _MIN_EDGE_SHARE:  # The Laplacian sums four differences.
+    sharp = edges >= 4 * _MIN_EDGE  # The Laplacian sums four differences.
+    if sharp.mean() < _MIN_EDGE_SHARE or not sharp[_MIDDLE].any():
         return "blinded" if small.mean() > _BRIGHT else "covered"
     return None
 
@@ -36,16 +43,22 @@ class CameraHealth:
     def __init__(self) -> None:
         self.fault: str | None = None  # covered, blinded or frozen
         self.repeated = False
-        self._previous: Pixels | None = None
+        self._recent: deque[tuple[Pixels, int | None]] = deque(maxlen=_DRIVER_BUFFERS)  # each with its stamp
         self._changed_at = 0.0
 
-    def look(self, image: Pixels, seconds: float, detect_frozen: bool = True) -> None:
+    def look(self, image: Pixels, seconds: float, detect_frozen: bool = True, stamp: int | None = None) -> None:
         # A sensor's noise changes some pixel even when the vehicle stands still. A stuck driver's buffer does not.
-        self.repeated = detect_frozen and self._previous is not None and _identical(image, self._previous)
-        self._previous = image
+        self.repeated = detect_frozen and any(
+            # An earlier frame that returns with its own stamp is a short bag that loops.
+            (age == 0 or stamp is None or stamp != its_stamp) and _identical(image, earlier)
+            for age, (earlier, its_stamp) in enumerate(self._recent)
+        )
+        self._recent.appendleft((image, stamp))
         if not self.repeated:
             self._changed_at = seconds
         self.fault = blindness(image)
+        if self.fault is not None:  # The scene that returns after it is news.
+            self._recent.clear()
         # Some drivers repeat a frame now and then to keep their rate.
         if self.fault is None and seconds - self._changed_at >= _FROZEN_SECONDS:
             self.fault = "frozen"

@@ -76,8 +76,12 @@ class ScanLabeller:
             views.clear()
 
     def has_nearest_views(self, stamp: int) -> bool:
-        """Whether no later frame could be nearer in time. A camera with a known fault is not waited for."""
-        working = [views for camera, views in self._views.items() if not (camera.fault or camera.placement_problem)]
+        """Whether no later frame could be nearer in time. A faulty or withdrawn camera is not waited for."""
+        working = [
+            views
+            for camera, views in self._views.items()
+            if not (camera.fault or camera.placement_problem or camera.is_withdrawn)
+        ]
         return all(views and _stamp(views[-1]) >= stamp for views in working)
 
     def label(

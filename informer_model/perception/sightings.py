@@ -20,6 +20,7 @@ from informer_model.perception.transforms import Matrix, apply
 _HALF_WEIGHT_METRES = 6.0
 _DEPTH_METRES = 2.0  # A thing is taken to be this deep. The ground behind that is hidden, and so unknown.
 _CLEARANCE_METRES = 2.5  # Points above it are branches and bridges.
+_SURROUNDINGS_METRES = 1.0
 _STEP_METRES, _STEEPEST = 0.3, 0.15  # What rises more is no ground, whatever its label.
 
 
@@ -35,7 +36,16 @@ class Sighting(NamedTuple):
     cells: Indices
     cost: Costs
     sure: NDArray[np.bool_]  # False where the model doubts, or the ground is hidden
-    weight: Floats
+    weight: Floats  # of the label where it is sure, and of the doubt elsewhere
+
+
+class Returns(NamedTuple):
+    """The cells that a scan hit."""
+
+    cells: Indices  # those with labelled points
+    cost: Costs  # of the dearest point in each
+    cameras: NDArray[np.integer]  # which labelled that point
+    obstructed: Indices  # Something rises from these, whether or not a camera can name it.
 
 
 def sight_frame(
@@ -60,7 +70,7 @@ def sight_frame(
     behind = deep[in_view]
     sure[behind[labels[nearer] == label[behind]]] = False
 
-    weight = confidence / (1 + (distance / _HALF_WEIGHT_METRES) ** 2)
+    weight = np.where(sure, confidence, 255 - confidence) / (1 + (distance / _HALF_WEIGHT_METRES) ** 2)
     return _with_margin(Sighting(cells, cost, sure, weight), square, settings.ground_map.margin)
 
 
@@ -88,26 +98,31 @@ def _with_margin(sighting: Sighting, square: Square, metres: float) -> Sighting:
     return sighting._replace(cost=cost, sure=np.where(bordering, dearest % 2 == 1, sighting.sure))
 
 
-def sight_scan(
-    square: Square, scan: LabelledScan, lidar_in_base: Matrix, vehicle: Matrix, costs: Costs
-) -> tuple[Indices, Costs, NDArray[np.integer]]:
-    """The cells with labelled points, the cost of the dearest point in each, and the camera that labelled that."""
-    cost = costs[scan.labels]
-    points = np.flatnonzero(cost != UNKNOWN)
-    in_base = apply(lidar_in_base, scan.positions.take(points, 1))
+def sight_scan(square: Square, scan: LabelledScan, lidar_in_base: Matrix, vehicle: Matrix, costs: Costs) -> Returns:
+    in_base = apply(lidar_in_base, scan.positions)
     from_corner = vehicle.copy()
     from_corner[:3, 3] -= square.origin  # in double precision, since a fixed frame's origin may be far away
     columns, rows = np.floor(apply(from_corner, in_base)[:2] / square.resolution)
     inside = (np.minimum(columns, rows) >= 0) & (np.maximum(columns, rows) < square.side)
-    kept = np.flatnonzero(inside & (in_base[2] < _CLEARANCE_METRES))
-    points, (x, y, height) = points[kept], in_base.take(kept, 1)
-    cells = rows[kept].astype(np.intp) * square.side + columns[kept].astype(np.intp)
+    returned = scan.positions.any(0)  # Drivers put a beam without a return at the origin.
+    points = np.flatnonzero(inside & returned & (in_base[2] < _CLEARANCE_METRES))
+    x, y, height = in_base.take(points, 1)
+    cells = rows[points].astype(np.intp) * square.side + columns[points].astype(np.intp)
 
     lowest = np.full(square.side**2, np.inf, np.float32)
     np.minimum.at(lowest, cells, height)
     raised = (height - lowest[cells] > _STEP_METRES) | (np.abs(height) > _STEP_METRES + _STEEPEST * np.hypot(x, y))
-    cost_and_camera = np.where(raised, LETHAL, cost[points]).astype(np.int32) * 256 + scan.cameras[points]
+    # A barrier's arm may be all that a cell holds.
+    reach = 2 * round(_SURROUNDINGS_METRES / square.resolution) + 1
+    around = np.asarray(cv2.erode(lowest.reshape(square.side, -1), np.ones((reach, reach), np.uint8))).ravel()
+    floating = (height - around[cells] > 2 * _STEP_METRES) & (height > _STEP_METRES)
+    obstructed = np.zeros(square.side**2, bool)
+    obstructed[cells[floating | (raised & (height > 0))]] = True
+
+    cost = costs[scan.labels[points]]
+    named = np.flatnonzero(cost != UNKNOWN)
+    cost_and_camera = np.where(raised[named], LETHAL, cost[named]).astype(np.int32) * 256 + scan.cameras[points[named]]
     dearest = np.full(square.side**2, -1, np.int32)
-    np.maximum.at(dearest, cells, cost_and_camera)
+    np.maximum.at(dearest, cells[named], cost_and_camera)
     hit = np.flatnonzero(dearest >= 0)
-    return hit, (dearest[hit] // 256).astype(np.int8), dearest[hit] % 256
+    return Returns(hit, (dearest[hit] // 256).astype(np.int8), dearest[hit] % 256, np.flatnonzero(obstructed))

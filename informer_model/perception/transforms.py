@@ -68,6 +68,7 @@ class TransformBuffer:
     def __init__(self) -> None:
         self._links: dict[str, Link] = {}  # by child frame
         self._stretches = itertools.count()
+        self._used: set[str] = set()  # the child frames of links that were looked up
         self._lock = threading.Lock()
 
     def add(self, message: Any, static: bool) -> None:
@@ -99,7 +100,8 @@ class TransformBuffer:
                 return
             link = None
         if link is not None and sample.stamp < link.samples[-1].stamp - TIME_JUMP:
-            self._drop(static=False)  # A bag has looped, or a simulator was reset.
+            if child in self._used:  # Another link, such as a marker's, may just have two publishers.
+                self._drop(static=False)  # A bag has looped, or a simulator was reset.
             link = None
         if link is None:
             self._links[child] = Link(parent, static, [sample._replace(stretch=next(self._stretches))])
@@ -131,7 +133,9 @@ class TransformBuffer:
     def lookup(self, target: str, source: str, stamp: int) -> Transform:
         """It takes coordinates in `source` to `target`."""
         with self._lock:
-            steps = [(_at(child, link, stamp), upward) for child, link, upward in self._path(target, source)]
+            path = self._path(target, source)
+            self._used.update(child for child, _, _ in path)
+            steps = [(_at(child, link, stamp), upward) for child, link, upward in path]
         matrix = np.eye(4)
         for step, upward in steps:
             matrix = (step.matrix if upward else np.linalg.inv(step.matrix)) @ matrix

@@ -27,11 +27,14 @@ from informer_ros.node.model_slot import in_background
 from informer_ros.node.subscriptions import TopicInput
 from informer_ros.node.throttle import ThrottledWarnings
 
+_RETAINED = Fault("retained", "the first frame of a transient-local camera may be of any age")
+
 
 class Arrival(NamedTuple):
     data: bytes
     kind: Any
     time: int  # nanoseconds on the steady clock
+    may_be_retained: bool
 
 
 class CameraFeed:
@@ -52,7 +55,7 @@ class CameraFeed:
         self.frames = TopicInput(node, camera.topic, kinds, pipeline.setup.settings.reliability, self._receive_frame)
 
     def _receive_frame(self, data: bytes, kind: Any) -> None:
-        self._newest = arrival = Arrival(data, kind, time.monotonic_ns())
+        self._newest = arrival = Arrival(data, kind, time.monotonic_ns(), self.frames.may_be_retained)
         dropped_another = self.preparation is not None or self._offer(self, arrival)
         self.meter.count_arrival(arrival.time / SECOND, dropped_another)
 
@@ -91,7 +94,8 @@ class CameraFeed:
                 return None
             self.upright_size = size
             frame = Frame(self.camera.topic, image, stamp_of(message.header), message.header.frame_id, arrival.time)
-            return self._pipeline.segment(segmenter, frame)
+            result = self._pipeline.segment(segmenter, frame)
+            return result._replace(fault=result.fault or _RETAINED) if arrival.may_be_retained else result
         except DeviceLost:
             raise
         except Exception as error:

@@ -126,6 +126,8 @@ class Report:
         # Without a pose or a subscriber, having no grid is no fault.
         if camera.settings.pose is not None and (problem := self._pipeline.setup.problems.get(grid)):
             problems["drivable_area"] = f"No drivable_area: {problem}"
+        if camera.placement_problem and camera in self._pipeline.demand().placed:
+            problems["drivable_area"] = f"No drivable_area: {camera.placement_problem}"
         for name in ("drivable_area", "obstacles"):
             if camera.fault is None and (problem := self._problems.get(f"{camera.namespace}/{name}")):
                 problems[name] = f"No {name}: {problem}"

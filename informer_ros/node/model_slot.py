@@ -31,20 +31,20 @@ def in_background(work: Callable[[], Value]) -> Future[Value]:
     return future
 
 
-def _load(settings: NodeSettings, frames: Collection[Size] = ()) -> Segmenter:
-    segmenter = Segmenter.load(settings.model, settings.backend, settings.size, settings.precision)  # type: ignore[arg-type]
-    check_classes(settings, segmenter.classes)
-    for frame in frames:
-        segmenter.prepare(frame)
-    return segmenter
-
-
 class ModelSlot:
     def __init__(self, settings: NodeSettings) -> None:
-        self.name, self.segmenter = settings.model, _load(settings)
+        self.name, self.segmenter = settings.model, self._load(settings)
         self.loading: str | None = None
         self.failure: str | None = None  # of the latest replacement
         self._replacement: Future[Segmenter] | None = None
+
+    def _load(self, settings: NodeSettings, frames: Collection[Size] = ()) -> Segmenter:
+        segmenter = Segmenter.load(settings.model, settings.backend, settings.size, settings.precision)  # type: ignore[arg-type]
+        self._newest = segmenter  # so that `close` can end its export
+        check_classes(settings, segmenter.classes)
+        for frame in frames:
+            segmenter.prepare(frame)
+        return segmenter
 
     def start_replacing(self, settings: NodeSettings, frames: Collection[Size]) -> None:
         """`frames` are the cameras' upright sizes, for which the new model must be ready before it takes over."""
@@ -55,7 +55,7 @@ class ModelSlot:
             if path.is_dir():
                 check_classes(settings, read_info(path).classes)
         self.loading, self.failure = settings.model, None
-        self._replacement = in_background(lambda: _load(settings, frames))
+        self._replacement = in_background(lambda: self._load(settings, frames))
 
     def finish_replacing(self, settings: NodeSettings) -> bool:
         """Whether a replacement has just ended. Then `failure` says if the old model goes on."""
@@ -67,8 +67,10 @@ class ModelSlot:
             self.name, self.segmenter = self.loading, segmenter
         except Exception as error:  # Whatever is wrong with the new model, the old one still works.
             self.failure = f"Cannot load {self.loading}, so {self.name} goes on: {reason(error)}"
+            self._newest = self.segmenter
         self.loading = self._replacement = None
         return True
 
     def close(self) -> None:
         self.segmenter.close()
+        self._newest.close()

@@ -125,7 +125,7 @@ class SegmenterNode(ManagedNode):
                 raise InformerError(f"{name} is read when the node is configured. Clean it up first, or restart it.")
         check_classes(settings, self._model.segmenter.classes)
         # After a failed load the parameter is set back, which asks for nothing.
-        set_back = self._model.failure is not None and settings.model == self._model.name
+        set_back = self._model.failure is not None and self.settings.model != settings.model == self._model.name
         if "model" in changed and not set_back:
             feeds = [] if self._feeds is None else self._feeds.cameras
             self._model.start_replacing(settings, {feed.upright_size for feed in feeds if feed.upright_size})

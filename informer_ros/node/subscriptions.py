@@ -24,6 +24,7 @@ class TopicInput:
         self._node, self.topic, self._kinds = node, topic, kinds
         self._reliability, self._receive = reliability, receive
         self._subscription: Any = None
+        self.may_be_retained = False  # while the first message of a latched publisher is awaited or handed on
         self._choice: tuple[Any, bool, bool] = (kinds[0], reliability == "reliable", False)
         self.follow_publishers()
 
@@ -43,9 +44,14 @@ class TopicInput:
             reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
             durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE,
         )
+        self.may_be_retained = latched
         self._subscription = self._node.create_subscription(
-            kind, self.topic, lambda data: self._receive(data, kind), qos, raw=True
+            kind, self.topic, lambda data: self._hand_on(data, kind), qos, raw=True
         )
+
+    def _hand_on(self, data: bytes, kind: Any) -> None:
+        self._receive(data, kind)
+        self.may_be_retained = False
 
     def close(self) -> None:
         self._node.destroy_subscription(self._subscription)

@@ -56,6 +56,9 @@ class GroundMap(Product):
         if frame.stamp < self._camera_stamps.get(camera, frame.stamp) - TIME_JUMP:
             self._start_afresh()
         self._camera_stamps[camera] = frame.stamp
+        if self._memory is not None and self._is_out_of_step(view):
+            self.on_withdrawal(camera, now)
+            return
         try:
             costs = class_costs(view.result.classes, settings)
             if view.vehicle is None:
@@ -65,8 +68,7 @@ class GroundMap(Product):
             self._memory = None
             self._send(self._unknown, frame.stamp, frame.received)
             return
-        problem = next(filter(None, (item.placement_problem for item in self.setup.cameras)), None)
-        self.setup.problems[self._output.topic] = problem
+        self.setup.problems[self._output.topic] = self._why_empty()
         memory, number = self._follow(view.vehicle, frame.stamp, now), self.setup.cameras.index(camera)
         if view.placement is None:
             memory.forget(number)
@@ -76,17 +78,21 @@ class GroundMap(Product):
         self._send(memory.costs(memory.time, settings.ground_map.memory), self._stamp, frame.received)
 
     def on_scan(self, scan: LabelledScan, now: int) -> None:
-        if self._memory is None or scan.vehicle is None or scan.lidar_in_base is None or scan.source.lidar.problem:
+        if not self.outlet.wants(self._output) or scan.source.lidar.problem:
+            return
+        if self._memory is None or scan.vehicle is None or scan.lidar_in_base is None:
             return
         if self._basis != self._basis_of(scan.vehicle):  # from before a jump
             return
         memory, settings = self._follow(scan.vehicle, scan.source.stamp, now), self.setup.settings
         costs = class_costs(scan.classes, settings)
-        sighting = sight_scan(memory.square, scan, scan.lidar_in_base, scan.vehicle.matrix, costs)
-        memory.add_scan(*sighting, scan.source.stamp / SECOND)
+        returns = sight_scan(memory.square, scan, scan.lidar_in_base, scan.vehicle.matrix, costs)
+        memory.add_scan(returns, scan.source.stamp / SECOND)
         self._send(memory.costs(memory.time, settings.ground_map.memory), self._stamp, scan.source.received)
 
     def on_withdrawal(self, camera: Camera, now: int) -> None:
+        if all(item.last_delivery is None for item in self.setup.cameras):
+            self.setup.problems[self._output.topic] = "no camera gives results"
         if self._memory is not None:
             self._memory.forget(self.setup.cameras.index(camera))
             self._send_changes(now)
@@ -97,6 +103,16 @@ class GroundMap(Product):
         if not self.outlet.wants(self._output):  # The next subscriber must not find old road latched.
             self._start_afresh()
         self._send_changes(now)
+
+    def _why_empty(self) -> str | None:
+        reasons = [camera.fault.text if camera.fault else camera.placement_problem for camera in self.setup.cameras]
+        return reasons[0] if all(reasons) else None
+
+    def _is_out_of_step(self, view: View) -> bool:
+        """Whether it is from before a jump, or from a faulty camera on another clock. The others' cells still hold."""
+        if view.vehicle is None:
+            return view.result.fault is not None
+        return self._basis != self._basis_of(view.vehicle) and view.result.frame.stamp < self._stamp
 
     def _start_afresh(self) -> None:
         self._memory, self._camera_stamps = None, {}

@@ -9,7 +9,7 @@ from informer_model.core.errors import InformerError
 from informer_model.media.clouds import CLOUD_TYPE, plain_cloud
 from informer_model.perception.camera import Camera, Placement, View
 from informer_model.perception.frames import Result
-from informer_model.perception.ground import FREE, LETHAL, cell_values, ground_pixels
+from informer_model.perception.ground import FREE, LETHAL, UNKNOWN, cell_values, ground_pixels
 from informer_model.perception.outlet import Output, header_fields
 from informer_model.perception.product import Demand, Product, Setup
 from informer_model.perception.settings import GridSettings
@@ -36,6 +36,8 @@ class GroundRays:
 
     def ends_of_free_ground(self, result: Result, settings: GridSettings) -> Points:
         values = cell_values(result.classes, settings)[result.labels.ravel()[self._pixels]]
+        if (values == UNKNOWN).all():  # An empty cloud would say that the way is clear.
+            raise InformerError("the camera sees no ground within drivable_area.range. Check its pose and its mask")
         doubted = result.confidence.ravel()[self._pixels] < 255 * settings.min_confidence
         blocked = np.flatnonzero((values == LETHAL) | ((values == FREE) & doubted))
         nearest = blocked[np.diff(self._rays[blocked], prepend=-1) != 0]
@@ -85,6 +87,8 @@ class Obstacles(Product):
 
     def on_withdrawal(self, camera: Camera, now: int) -> None:
         self._latest.pop(camera, None)
+        for output in self._wanted(camera):
+            self.setup.problems[output.topic] = f"there is no view from {camera.topic}"
 
     def _find(self, camera: Camera, placement: Placement, result: Result) -> Points:
         settings = self.setup.settings.drivable_area

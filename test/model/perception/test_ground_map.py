@@ -158,3 +158,57 @@ def test_a_lidar_puts_things_where_they_are():
     assert drive.cost(2.5, -1.1) == 100
     drive.step(0.3, fault=COVERED)
     assert drive.map.cells.max() == -1
+
+
+def test_what_a_lidar_finds_where_no_camera_looks_takes_remembered_road_away():
+    drive = Drive(["ground_map"], lidar_topics=LIDAR)
+    for step in range(9):
+        drive.step(step / 10, x=step / 2, world=all_of(ROAD))
+    assert drive.cost(3.9, 1.1) == drive.cost(3.9, -1.1) == 0
+    person, ground = [(-0.1, 1.1, z) for z in (0.2, 0.8, 1.4)], [(-0.1, -1.1, 0), (np.nan, 0, 0), (0, 0, 0)]
+    drive.scan(0.8, person + ground)
+    assert (drive.cost(3.9, 1.1), drive.cost(3.9, -1.1)) == (-1, 0)
+
+
+def test_a_barrier_that_the_camera_takes_for_road_is_not_free_and_a_ramp_is():
+    drive = Drive(["ground_map"], lidar_topics=LIDAR)
+    drive.step(0, world=all_of(ROAD))
+    drive.scan(0, [(8.1, 0.1, 1.2), (7.5, 0.1, 0), *((x, 3.1, x / 10) for x in np.arange(5.1, 9, 0.2))])
+    assert (drive.cost(8.1, 0.1), drive.cost(8.1, 3.1)) == (-1, 0)
+
+
+def test_doubt_from_nearby_wears_remembered_road_away_and_a_glance_from_afar_does_not():
+    for x, frames, cost in ((2, 3, -1), (-4, 1, 0)):
+        drive = Drive(["ground_map"])
+        drive.step(0, x=2, world=all_of(ROAD))
+        for step in range(frames):
+            drive.step(0.7 + step / 10, x=x, world=all_of(ROAD), confidence=60)
+        assert drive.cost(5, 0) == cost
+
+
+def test_at_a_slow_rate_too_one_frame_frees_no_things_cell():
+    drive, costs = Drive(["ground_map"]), []
+    for step in range(3):
+        drive.step(step / 2, world=all_of(ROAD) if step else cone_at(4, 0))
+        costs.append(drive.cost(4, 0))
+    assert costs == [100, -1, 0]
+
+
+def test_a_frame_from_before_a_jump_does_not_bring_the_old_map_back():
+    drive = Drive(["ground_map"], cameras=(FRONT, REAR))
+    for step in range(5):
+        drive.move(step / 10)
+    drive.step(0.5, x=8, world=all_of(ROAD))
+    drive.see(0.4, REAR, world=all_of(ROAD))
+    assert drive.map.x == pytest.approx(-2) and drive.cost(12, 0) == 0
+
+
+def test_clouds_that_another_product_wants_do_not_keep_an_unwanted_map_alive():
+    drive = Drive(["ground_map", "points"], lidar_topics=LIDAR)
+    drive.step(0, world=all_of(ROAD))
+    drive.outputs = {"points"}
+    for step in range(1, 6):
+        drive.step(step / 10, world=all_of(ROAD))
+        drive.scan(step / 10, [(4, 0, 0)])
+        drive.wait(step / 10)
+    assert len(drive.sent["/segmentation/ground_map"]) == 2 and drive.map.cells.max() == -1

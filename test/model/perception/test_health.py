@@ -25,8 +25,10 @@ def noisy(image, seed, level=2):
         (noisy(STREET * 5.0, 0), "blinded"),
         (np.full_like(STREET, 235), "blinded"),
         (noisy(STREET * 0.2, 0), None),
+        (cv2.putText(STREET * 0, "10:55:38  52 km/h " * 2, (9, len(STREET) - 9), 0, 1, (255,) * 3, 3), "covered"),
+        (np.pad(np.full((400, 960, 3), 255, np.uint8), ((80, 80), (0, 0), (0, 0))), "blinded"),
     ],
-    ids=["lens cap", "tape", "glare", "white-out", "night"],
+    ids=["lens cap", "tape", "glare", "white-out", "night", "cap with a caption", "glare between bars"],
 )
 def test_simulated_faults(image, fault):
     assert blindness(image) == fault
@@ -46,6 +48,14 @@ def test_one_blind_frame_is_a_fault_and_repeats_must_last():
         health.look(image, now)
         faults.append(health.fault)
     assert faults == [None, "covered", "covered", None, None, "frozen", None]
+
+
+@pytest.mark.parametrize(("new_stamps", "fault"), [(True, "frozen"), (False, None)])
+def test_a_ring_of_old_buffers_is_frozen_and_a_looping_bag_is_not(new_stamps, fault):
+    health, ring = CameraHealth(), [noisy(STREET, seed) for seed in range(3)]
+    for step in range(9):
+        health.look(ring[step % 3], step / 4, stamp=step if new_stamps else step % 3)
+    assert health.fault == fault
 
 
 def test_a_vehicle_that_stands_still_raises_no_alarm():

@@ -112,3 +112,10 @@ def test_only_what_is_wanted_is_made():
     drive = Drive(["color"])
     drive.step(0)
     assert {topic.rpartition("/")[2] for topic in drive.sent} == {"color", "label_info", "drivable_area"}  # two latch
+
+
+def test_a_camera_that_sees_no_ground_sends_no_obstacles():
+    drive = Drive(["obstacles"], **{"cameras.front.pose": {"z": 1.6, "pitch": -0.9}})
+    drive.step(0)
+    assert not drive.sent["/segmentation/obstacles"]
+    assert "sees no ground" in drive.pipeline.problems()["/segmentation/obstacles"]

@@ -45,6 +45,14 @@ def test_time_that_jumps_back_resets_all_but_the_static_links():
         buffer.lookup("odom", "base", at(10))
 
 
+def test_an_unused_link_that_steps_back_resets_no_other():
+    buffer = moving((10, placed(0)), (10.1, placed(1)))
+    before = buffer.lookup("odom", "base", at(10))
+    for seconds in (10, 9):
+        buffer.add(transforms_message(at(seconds), ("base", "marker", placed(1))), static=False)
+    assert buffer.lookup("odom", "base", at(10)).stretches == before.stretches
+
+
 def test_fast_driving_is_no_jump_and_nothing_is_interpolated_across_one():
     buffer = moving(*((step / 10, placed(4 * step + (20 if step == 5 else 0))) for step in range(6)))
     first, last, jumped = (buffer.lookup("odom", "base", at(seconds)).stretches for seconds in (0, 0.4, 0.5))
