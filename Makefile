@@ -44,7 +44,7 @@ benchmark: .venv/.demo
 planners: .venv/.demo
 	$(BIN)/python -m informer_model.benchmark.planner_products --model "$$MODEL" "$$DATA/semantic_kitti"
 
-soak: .venv/.demo
+soak: .venv/.test
 	$(BIN)/python -m informer_ros.benchmark --model "$$MODEL" --trials soak --seconds 1200
 
 TRAIN := $(KEEP_MEMORY) $(BIN)/torchrun --nproc-per-node $(PROCESSES) --master-addr 127.0.0.1 -m informer_model train

@@ -8,17 +8,15 @@ import time
 from contextlib import ExitStack
 
 import numpy as np
-from nav_msgs.msg import OccupancyGrid
-from sensor_msgs.msg import CompressedImage, Image
 
 from informer_model.benchmark.memory import memory_mb
 from informer_ros.benchmark.rig import image_topic, peer, running
+from informer_ros.benchmark.soak import soak
 from informer_ros.node import transport
 
 Figures = dict[str, float]
 _FRAME_PERIOD_MS, _ALLOWANCE_MS = 1000 / 30, 30
 _SETTLE_SECONDS = 3
-_CAMERA_LIFE_SECONDS = 27
 
 
 def startup(model: str, seconds: float) -> Figures:
@@ -94,46 +92,6 @@ def delivery(model: str, seconds: float) -> Figures:
         name = f"{profile.stem}, {'best-effort' if best_effort else 'reliable'} camera, % arrived"
         figures[name] = 100 * arrived / (rate * (len(rig.reports) - 1))
     return figures
-
-
-def soak(model: str, seconds: float) -> Figures:
-    """Broken frames, a camera that is killed and comes back at another size, and a looping clock; all outputs on."""
-    memory: list[float] = []
-    grids: list[int] = []
-    with running(model, ["a"], None, use_sim_time=True, **{"cameras.a.pose.z": 1.5}) as rig:
-        for name, kind in (
-            ("confidence", Image),
-            ("color", Image),
-            ("overlay", Image),
-            ("overlay/compressed", CompressedImage),
-        ):
-            rig.node.create_subscription(kind, f"/a/segmentation/{name}", lambda _: None, 1, raw=True)
-        rig.node.create_subscription(
-            OccupancyGrid, "/a/segmentation/drivable_area", lambda grid: grids.append(max(grid.data)), 10
-        )
-        rig.until(lambda: rig.reports)
-        start, sizes = time.monotonic(), itertools.cycle(("1280x720", "960x540"))
-        while time.monotonic() - start < seconds or len(memory) < 4:
-            with peer("camera", image_topic("a"), "--faulty", f"--size={next(sizes)}") as camera:
-                rig.record(_CAMERA_LIFE_SECONDS)
-                rig.until(lambda: rig.ages_ms["a"], patience=0)  # fails if this camera got no result
-                memory.append(memory_mb(rig.process.pid))
-                camera.kill()
-            rig.record(_SETTLE_SECONDS)
-    window = max(2, len(memory) // 10)  # at least one life at each size
-    # Against the lowest tenth, since memory that is returned after the start would hide a leak.
-    tenths = [max(memory[first : first + window]) for first in range(len(memory) - window + 1)]
-    early, late = min(tenths), tenths[-1]
-    return {
-        "minutes": (time.monotonic() - start) / 60,
-        "camera restarts": len(memory) - 1,
-        **{key.replace("_", " "): float(rig.reports[-1][key]) for key in ("frames_in", "frames_out", "frames_broken")},
-        "grids withdrawn": grids.count(-1),
-        "memory in the lowest tenth, MB": early,
-        "memory in the last tenth, MB": late,
-        "growth, %": 100 * (late / early - 1),
-        "exit status": rig.process.returncode,
-    }
 
 
 TRIALS = {trial.__name__: trial for trial in (startup, age, fairness, stall, delivery, soak)}

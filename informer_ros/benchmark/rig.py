@@ -16,6 +16,7 @@ from rclpy.executors import SingleThreadedExecutor
 from sensor_msgs.msg import Image
 
 from informer_model.core.errors import InformerError
+from informer_model.core.parameter_files import NODE_NAME
 from informer_model.runtime.child import package_environment
 from informer_ros.local_node import child_process, node_arguments
 
@@ -65,6 +66,15 @@ class Rig:
         self.reports.clear()
         end = time.monotonic() + seconds
         self.until(lambda: time.monotonic() > end, seconds + 1)
+
+    def call(self, kind: Any, service: str, request: Any) -> Any:
+        """One of the node's services."""
+        client = self.node.create_client(kind, f"/{NODE_NAME}/{service}")
+        self.until(client.service_is_ready)
+        answer = client.call_async(request)
+        self.until(answer.done)
+        self.node.destroy_client(client)
+        return answer.result()
 
     def close(self) -> None:
         self._executor.shutdown()
