@@ -25,6 +25,7 @@ from informer_model.batch.results import (
 )
 from informer_model.core.errors import InformerError, reason
 from informer_model.media.bags.reader import Bag, open_bag
+from informer_model.media.bags.search import stored_files
 from informer_model.media.bags.writer import BagWriter, ros2_channel
 
 log = logging.getLogger(__name__)
@@ -44,7 +45,7 @@ def segment_bag(job: Job, labeller: Labeller, advance: Advance | None = None) ->
         summary = read_summary(folder / SUMMARY_FILE)
         if summary and "cameras" not in summary:  # That of images or a video, whose folder may hold anything.
             summary = None
-        if summary and not labeller.options.overwrite and stands(summary, identity, folder):
+        if summary and not labeller.options.overwrite and stands(summary, identity, folder) and stored_files(folder):
             log.info("%s is already %s.", folder, summary["status"])
         elif folder.exists() and not (summary or claim_of(folder).exists()):
             raise InformerError(f"{folder} exists and is no result of ours. Move it, or choose another --out.")

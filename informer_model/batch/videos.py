@@ -30,13 +30,16 @@ def _numbered_files(folder: Path, outputs: tuple[str, ...] = _FILE_OUTPUTS) -> I
         yield from sorted(file for file in (folder / output).glob("??????*.png") if file.stem.isdecimal())
 
 
+def _overlay_frames(folder: Path) -> int:
+    try:
+        return VideoReader(folder / OVERLAY_FILE).frames or 0
+    except InformerError:
+        return 0
+
+
 def _unmarked_results(folder: Path) -> list[Path]:
     """Releases before the marks: one file for each frame of the overlay beside them, evenly numbered from 0."""
-    try:
-        frames = VideoReader(folder / OVERLAY_FILE).frames or 0
-    except InformerError:
-        return []
-    found = []
+    frames, found = _overlay_frames(folder), []
     for output in _FILE_OUTPUTS:
         files = [file for file in _numbered_files(folder, (output,)) if not read_mark(file)][:frames]
         step = int(files[1].stem) if len(files) > 1 else 1
@@ -48,8 +51,8 @@ def _unmarked_results(folder: Path) -> list[Path]:
 class _VideoJob:
     def __init__(self, job: Job, labeller: Labeller, identity: Summary) -> None:
         self._job, self._labeller, self._identity = job, labeller, identity
-        self._video = VideoReader(job.path)
         self._stills = open_stills(job, labeller)
+        self._video = VideoReader(job.path, labeller.options.bit_depth or self._stills.camera.settings.bit_depth)
         self._mark = make_mark("video", labeller.identity, identity["input_sample"], labeller.options.every)
         self._file_outputs = tuple(output for output in job.outputs if output in _FILE_OUTPUTS)
         self._overlay_file = job.folder / OVERLAY_FILE
@@ -135,12 +138,12 @@ class _VideoJob:
 
 
 def _is_all_there(job: Job, last: Summary) -> bool:
-    return all(
-        (job.folder / OVERLAY_FILE).exists()
-        if output == "overlay"
-        else len(list(_numbered_files(job.folder, (output,)))) >= last["frames_out"]
-        for output in job.outputs
-    )
+    def frames_of(output: str) -> int:
+        if output == "overlay":  # That of a stopped run plays too.
+            return _overlay_frames(job.folder)
+        return sum(read_mark(file) is not None for file in _numbered_files(job.folder, (output,)))
+
+    return all(frames_of(output) >= last["frames_out"] for output in job.outputs)
 
 
 def segment_video(job: Job, labeller: Labeller, advance: Advance | None = None) -> Report:
@@ -155,6 +158,10 @@ def segment_video(job: Job, labeller: Labeller, advance: Advance | None = None) 
                 raise InformerError(f"{folder} holds the results of images or a bag. Choose another --out.")
             last = None
         if last and not labeller.options.overwrite:
+            if last.get("input") != identity["input"] and last.get("frames_out"):  # even if that is unfinished
+                raise InformerError(
+                    f"{folder} holds the results of {last.get('input')}. Choose another --out, or pass --overwrite."
+                )
             # Other outputs may be added to a finished result.
             same_outputs = identity | {"settings": identity["settings"] | {"outputs": last["settings"].get("outputs")}}
             if stands(last, same_outputs, folder) and _is_all_there(job, last):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,12 @@ import yaml
 
 from informer_model.core.errors import InformerError
 
-MAX_BYTES = 1 << 20
+MAX_MEGABYTES = 1
 MAX_DEPTH = 50
-MAX_VALUES = 100_000
+_VALUES_PER_MEGABYTE = 100_000
+_NO_BREAK_SPACE = "\u00a0"
+_SPACING = re.compile(f"(^ *-?|:){_NO_BREAK_SPACE}")
+_PASTED = "a no-break space, as web pages have, stands where YAML needs a plain one"
 _MERGE = "tag:yaml.org,2002:merge"
 
 
@@ -22,9 +26,9 @@ def _refusal(problem: str, mark: Any) -> yaml.YAMLError:
 class _Loader(yaml.SafeLoader):
     """Refuses what PyYAML would drop silently, or work on without end."""
 
-    def __init__(self, text: str | bytes) -> None:
+    def __init__(self, text: str | bytes, max_values: int) -> None:
         super().__init__(text)
-        self._depth = 0
+        self._max_values, self._depth = max_values, 0
         self._extent: dict[yaml.Node, tuple[int, int]] = {}  # values and levels, with every alias expanded
 
     def compose_node(self, parent: Any, index: Any) -> Any:
@@ -43,14 +47,14 @@ class _Loader(yaml.SafeLoader):
     def _measure(self, node: Any) -> None:
         children = node.value if isinstance(node, yaml.SequenceNode) else []
         if isinstance(node, yaml.MappingNode):
-            _refuse_repeated_keys(node)
+            _check_keys(node)
             children = [child for pair in node.value for child in pair]
         values = 1 + sum(self._extent[child][0] for child in children)
         levels = 1 + max((self._extent[child][1] for child in children), default=0)
         if levels > MAX_DEPTH:
             raise _refusal(f"its aliases are nested over {MAX_DEPTH} levels deep", node.start_mark)
-        if values > MAX_VALUES:
-            raise _refusal(f"it holds over {MAX_VALUES} values, with its aliases expanded", node.start_mark)
+        if values > self._max_values:
+            raise _refusal(f"it holds over {self._max_values} values, with its aliases expanded", node.start_mark)
         self._extent[node] = values, levels
 
     def construct_object(self, node: Any, deep: bool = False) -> Any:
@@ -62,10 +66,12 @@ class _Loader(yaml.SafeLoader):
             raise _refusal(problem, node.start_mark) from None
 
 
-def _refuse_repeated_keys(mapping: yaml.MappingNode) -> None:
+def _check_keys(mapping: yaml.MappingNode) -> None:
     lines: dict[str, int] = {}
     for key, _ in mapping.value:
         if isinstance(key, yaml.ScalarNode) and key.tag != _MERGE:
+            if not key.style and key.value != key.value.strip(_NO_BREAK_SPACE):  # It would undo the indentation.
+                raise _refusal(_PASTED, key.start_mark)
             if key.value in lines:
                 problem = f"the key {key.value[:40]!r} is already given on line {lines[key.value]}; keep one of the two"
                 raise _refusal(problem, key.start_mark)
@@ -79,23 +85,28 @@ def _describe(error: Exception) -> str:
         problem = ", ".join(filter(None, (error.context, error.problem)))
         if "character '\\t'" in problem:
             problem = "a tab stands where YAML allows only spaces"
-        return f"line {error.problem_mark.line + 1}: {problem}"
+        mark = error.problem_mark
+        for number, line in enumerate((mark.buffer or "").splitlines()):
+            # The parser stumbles over such a line, or only over the next.
+            if mark.line - number in (0, 1) and _SPACING.search(line):
+                return f"line {number + 1}: {_PASTED}"
+        return f"line {mark.line + 1}: {problem}"
     return str(error)
 
 
-def parse_yaml(text: str | bytes, origin: str) -> Any:
+def parse_yaml(text: str | bytes, origin: str, max_megabytes: int = MAX_MEGABYTES) -> Any:
     """`origin` names the text in an error."""
-    if len(text) > MAX_BYTES:
-        raise InformerError(f"{origin} is over {MAX_BYTES >> 20} MB, too large for settings. Check the path.")
+    if len(text) > max_megabytes << 20:
+        raise InformerError(f"{origin} is over {max_megabytes} MB, too large for settings. Check the path.")
     try:
-        return yaml.load(text, _Loader)
+        return _Loader(text, max_megabytes * _VALUES_PER_MEGABYTE).get_single_data()
     except (yaml.YAMLError, ValueError, OverflowError) as error:  # The last two: an escape that is no character.
         raise InformerError(f"{origin} is not valid YAML: {' '.join(_describe(error).split())[:300]}.") from None
 
 
-def read_yaml(path: Path) -> Any:
+def read_yaml(path: Path, max_megabytes: int = MAX_MEGABYTES) -> Any:
     try:
         with path.open("rb") as file:
-            return parse_yaml(file.read(MAX_BYTES + 1), str(path))
+            return parse_yaml(file.read((max_megabytes << 20) + 1), str(path), max_megabytes)
     except OSError as error:
         raise InformerError(f"Cannot read {path} ({error.strerror}). Check the path.") from None

@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 MIN_BIT_DEPTH, MAX_BIT_DEPTH = 8, 32
 _SENSOR_DEPTHS = (8, 10, 12, 14, 16, 20, 24, 32)
 _BRIGHTEST_UNIT_FLOAT = 4  # Floats that run from 0 to 1 may overshoot in highlights.
+_NEARLY_BLACK_DEPTH = 12  # in 16 bits
 
 # Is told the depth that a frame seems to have, where that is not the stated one.
 DepthListener = Callable[[int], None]
@@ -35,8 +36,12 @@ def to_eight_bits(pixels: NDArray[Any], bit_depth: int | None = None, listener: 
     if not sixteen_bits:
         pixels = np.clip(pixels.astype(np.float64), 0, 2**MAX_BIT_DEPTH - 1).astype(np.uint32)
     brightest = int(pixels.max())
-    apparent = next(depth for depth in _SENSOR_DEPTHS if brightest < 2**depth)
+    apparent = _depth_of(brightest)
     if bit_depth is None:
+        if sixteen_bits and apparent == 16:  # Hot pixels, or a row of the sensor's metadata, may fill all bits.
+            usual = int(np.quantile(pixels[::7, ::7], 0.99))
+            if usual and _depth_of(usual) <= _NEARLY_BLACK_DEPTH:
+                apparent = _depth_of(usual)
         used = 16 if sixteen_bits else apparent
         doubtful = brightest > 0 and (apparent < 16 or not sixteen_bits)
     else:
@@ -46,6 +51,10 @@ def to_eight_bits(pixels: NDArray[Any], bit_depth: int | None = None, listener: 
         listener(apparent)
     scaled = pixels >> (used - 8)
     return (np.minimum(scaled, 255) if brightest >= 2**used else scaled).astype(np.uint8)
+
+
+def _depth_of(value: int) -> int:
+    return next(depth for depth in _SENSOR_DEPTHS if value < 2**depth)
 
 
 def depth_advice(apparent: int, stated: int | None, setting: str) -> str:

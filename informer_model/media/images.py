@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import re
 import warnings
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ from informer_model.core.files import atomic, walk
 from informer_model.core.pixels import Pixels, check_pixel_count
 from informer_model.media.bit_depth import DepthListener, to_eight_bits
 
+log = logging.getLogger(__name__)
 IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm"})
 _FORMATS = ["PNG", "JPEG", "BMP", "TIFF", "WEBP", "PPM"]
 _DEEP_COLOR_PNG = re.compile(rb"\x89PNG.{20}\x10[\x02\x04\x06]", re.DOTALL)
@@ -60,6 +62,9 @@ def read_rgb(
     """With `upright`, a photo is turned as its EXIF data say, which is how its owner sees it."""
     with _decoding(path), path.open("rb") as file:
         pixels = to_eight_bits(_stored_pixels(file, None, upright), bit_depth, listener)
+        file.seek(0)
+        if (tags := _tiff_tags(file, file.read(32))) and tags.next:
+            log.warning("%s holds several pages. Only the first is read.", path)
     return pixels if pixels.ndim == 3 else np.asarray(cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB))
 
 

@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 from informer_model.core.errors import InformerError
 from informer_model.core.files import BROKEN_LINK, Entry, walk
 from informer_model.core.pixels import Pixels
-from informer_model.media.bags.search import is_bag, is_journal, other_files
+from informer_model.media.bags.search import is_bag, is_journal, other_files, renamed_recordings
 from informer_model.media.bit_depth import DepthNotice
 from informer_model.media.images import IMAGE_SUFFIXES, read_rgb
 
@@ -82,6 +82,13 @@ def search(path: Path, without: Collection[Path] = ()) -> Search:
             skipped.append(Entry(found, "its name is that of no image, video or bag"))
     for folder, files in images.items():
         logs.append(Log("images", folder, path.name if folder == path else str(folder.relative_to(path)), tuple(files)))
+    for first in renamed_recordings([log.path for log in logs if log.kind == "bag"]):
+        logger.warning(
+            "%s and the files numbered after it are taken as separate bags. If they are one recording, "
+            "give them a folder of their own called %s, or restore their metadata.yaml.",
+            first,
+            first.name.rpartition("_")[0],
+        )
     return Search(sorted(logs, key=lambda log: log.path), skipped)
 
 
@@ -146,7 +153,7 @@ def read_frames(
 def _frames_of(log: Log, topics: Sequence[str], every: int, bit_depth: int | None) -> Iterator[LogFrame]:
     if log.kind == "bag":
         return _bag_frames(log, topics, every, bit_depth)
-    return _video_frames(log, every) if log.kind == "video" else _image_frames(log, every, bit_depth)
+    return _video_frames(log, every, bit_depth) if log.kind == "video" else _image_frames(log, every, bit_depth)
 
 
 def _image_frames(log: Log, every: int, bit_depth: int | None) -> Iterator[LogFrame]:
@@ -158,10 +165,10 @@ def _image_frames(log: Log, every: int, bit_depth: int | None) -> Iterator[LogFr
             logger.warning("%s", error)
 
 
-def _video_frames(log: Log, every: int) -> Iterator[LogFrame]:
+def _video_frames(log: Log, every: int, bit_depth: int | None) -> Iterator[LogFrame]:
     from informer_model.media.video import VideoReader  # Training on images alone needs no PyAV.
 
-    video = VideoReader(log.path)
+    video = VideoReader(log.path, bit_depth)
     for frame in video.timed(every):
         yield LogFrame(log, "", frame.number, round(frame.time * 10**9), log.path, frame.image)
     if video.damage:

@@ -16,6 +16,7 @@ from informer_model.core.errors import InformerError, reason
 from informer_model.core.files import atomic
 from informer_model.core.pixels import MAX_PIXELS, Pixels, check_pixel_count, resize_image
 from informer_model.core.sizes import Size
+from informer_model.media.bit_depth import DepthNotice, to_eight_bits
 
 log = logging.getLogger(__name__)
 _DEFAULT_RATE = Fraction(25)
@@ -37,10 +38,12 @@ class VideoFrame(NamedTuple):
 class VideoReader:
     """Iterating gives upright RGB frames. Afterwards `damage` says whether any were lost."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, bit_depth: int | None = None) -> None:
+        self.path, self._bit_depth = path, bit_depth
+        self._depth_notice = DepthNotice(str(path), bit_depth)
         self.damage: str | None = None
         self.decoded = self.lost = 0
+        self._own_end: Fraction | None = None  # in the frames' time, once all of a whole file are read
         with self._open() as (container, stream):
             self.rate: Fraction = stream.average_rate or stream.guessed_rate or _DEFAULT_RATE
             # A bare stream has no times, and claims 25 frames/s. Its own header knows better, unless it counts ticks.
@@ -94,12 +97,25 @@ class VideoReader:
                     yield held._replace(duration=last - held.time)
                 image, pixel_aspect = self._upright(frame)
                 held = VideoFrame(number, last, end - last, pixel_aspect, image)
+        # MP4 stores durations in the order of decoding, so with B-frames the last one may be another frame's.
+        if self._own_end is not None and self._own_end + shift > last:
+            end = self._own_end + shift
         if held:
             yield held._replace(duration=end - held.time)
 
+    def _rgb(self, frame: Any) -> Pixels:
+        """Lossless codecs store a sensor's 10 to 14 bits in 16, as image files do."""
+        if frame.format.name.startswith("gray16"):
+            grey = to_eight_bits(frame.to_ndarray(), self._bit_depth, self._depth_notice)
+            return np.dstack([grey] * 3)
+        if frame.format.is_rgb and frame.format.components[0].bits == 16:
+            return to_eight_bits(frame.to_ndarray(format="rgb48le"), self._bit_depth, self._depth_notice)
+        image: Pixels = frame.to_ndarray(format="rgb24")
+        return image
+
     def _upright(self, frame: Any) -> tuple[Pixels, Fraction]:
         """Turned and mirrored as the display matrix says, with the shape that its pixels then have."""
-        image, pixel_aspect = frame.to_ndarray(format="rgb24"), self._pixel_aspect
+        image, pixel_aspect = self._rgb(frame), self._pixel_aspect
         if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
             (x_to_x, x_to_y), (y_to_x, y_to_y) = np.frombuffer(bytes(matrix), np.int32).reshape(3, 3)[:2, :2].tolist()
             across, down = x_to_x, y_to_y
@@ -136,6 +152,8 @@ class VideoReader:
             except av.FFmpegError as error:
                 self.damage = f"{self.path} is damaged after frame {self.decoded} ({reason(error)})."
             stated = _stated_end(container, stream)
+            if stated and packets == self.frames and not is_avi:
+                self._own_end = stated - start
         if not self.decoded:
             raise InformerError(f"No frame of {self.path} can be decoded. Check that it plays, or convert it to MP4.")
         # The count alone would mislead: it includes frames that the camera dropped, or that an editor trimmed.

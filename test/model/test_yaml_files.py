@@ -20,6 +20,8 @@ REFUSALS = {
     "its own anchor": "&a [*a]",
     "line 2: '2026-13-45' is no valid date": "a: 1\nday: 2026-13-45",
     "no valid bool": "a: !!bool maybe",
+    "line 2: a no-break space": "a: 1\nb:\u00a02\nc: 3",
+    "line 3: a no-break space": "a:\n  b: 1\n\u00a0\u00a0c: 2",
     "a tab": "a:\n\tb: 1",
     "save it as UTF-8": "name: Straße".encode("cp1252"),
     "single document": "a: 1\n---\na: 2",

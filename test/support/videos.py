@@ -40,7 +40,7 @@ def write_clip(path, images, times=None, codec="libx264", pixel_aspect=None, rot
 
 def as_played(path):
     """The frames' times and the length in milliseconds, and the shape on the screen."""
-    with av.open(str(path)) as container:
+    with av.open(str(path), metadata_errors="replace") as container:
         stream = container.streams.video[0]
         times = [round(frame.time * 1000) for frame in container.decode(stream)]
         return [*times, round(container.duration / 1000)], stream.display_aspect_ratio

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 import yaml
 
+from informer_model.core.errors import InformerError
 from informer_model.core.files import fitting_name
+from informer_model.core.yaml_files import read_yaml
 
 METADATA_FILE = "metadata.yaml"
+_MAX_METADATA_MEGABYTES = 8  # A whole vehicle has over a thousand topics, each with its QoS.
 _STORAGE = re.compile(r"(?P<stem>.+?)(?P<kind>\.(?:bag|mcap|db3|active))(?P<packed>\.zstd?)?", re.I | re.DOTALL)
 _NUMBERED = re.compile(r"(?P<series>.+)_(?P<number>\d{1,9})", re.DOTALL)
 _JOURNAL = re.compile(r".+\.db3-(wal|shm|journal)", re.DOTALL)
@@ -29,7 +33,7 @@ class Metadata(NamedTuple):
 def read_metadata(folder: Path) -> Metadata | None:
     """None if there is none that can be used."""
     try:
-        stated = yaml.safe_load((folder / METADATA_FILE).read_bytes())["rosbag2_bagfile_information"]
+        stated = read_yaml(folder / METADATA_FILE, _MAX_METADATA_MEGABYTES)["rosbag2_bagfile_information"]
         metadata = Metadata([PureWindowsPath(name).name for name in stated["relative_file_paths"]], Counter(), {}, {})
         for entry in stated.get("topics_with_message_count") or ():
             topic = entry["topic_metadata"]
@@ -37,7 +41,7 @@ def read_metadata(folder: Path) -> Metadata | None:
             metadata.types[topic["name"]] = str(topic["type"])
             if qos := topic.get("offered_qos_profiles"):
                 metadata.qos[topic["name"]] = qos if isinstance(qos, str) else yaml.safe_dump(qos)
-    except (OSError, yaml.YAMLError, LookupError, TypeError, ValueError, AttributeError, RecursionError):
+    except (InformerError, LookupError, TypeError, ValueError, AttributeError, OverflowError):
         return None
     return metadata
 
@@ -93,6 +97,12 @@ def is_bag(path: Path) -> bool:
         _place(name)[0] == path.resolve().name and _place(name)[1] >= 0 and not name.endswith((".bag", ".active"))
         for name in names
     )
+
+
+def renamed_recordings(bags: Collection[Path]) -> list[Path]:
+    """Of bags that are single files, each that looks like the first part of a split one, as drive_0 beside drive_1."""
+    places = {(path.parent, *_place(path.name)): path for path in bags if path.suffix != ".bag" and path.is_file()}
+    return [path for (folder, name, number), path in places.items() if number == 0 and (folder, name, 1) in places]
 
 
 def is_journal(path: Path) -> bool:

@@ -14,6 +14,7 @@ from informer_model.media.bags import types
 from informer_model.media.bags.records import Channel, Record, StorageFile
 
 MAGIC = b"SQLite format 3\0"
+_WAL_HEADER_BYTES, _WAL_PAGE_HEADER_BYTES = 32, 24
 
 
 def _beside(path: Path, suffix: str) -> Path:
@@ -26,16 +27,27 @@ def journals(path: Path) -> list[Path]:
     return [file for file in beside if file.is_file() and file.stat().st_size]
 
 
+def _is_cut_off(wal: Path) -> bool:
+    """SQLite passes over the incomplete end of a -wal file without a word."""
+    with wal.open("rb") as file:
+        page_bytes = int.from_bytes(file.read(_WAL_HEADER_BYTES)[8:12], "big")
+    return bool((wal.stat().st_size - _WAL_HEADER_BYTES) % (_WAL_PAGE_HEADER_BYTES + page_bytes))
+
+
 class SqliteFile(StorageFile):
     def __init__(self, path: Path, stack: ExitStack) -> None:
+        if not journals(path):
+            path = path.resolve()  # Those of a linked file lie beside its target.
         super().__init__(path)
         if pending := journals(path):  # SQLite merges them into the file that it opens, so it gets a copy.
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             for file in (path, *pending):
                 shutil.copyfile(file, scratch / file.name)
             address = (scratch / path.name).as_uri()
+            if (wal := _beside(path, "-wal")) in pending and _is_cut_off(wal):
+                self.damage = "its -wal file, which holds the latest messages, ends too early"
         else:
-            address = f"{path.absolute().as_uri()}?immutable=1"
+            address = f"{path.as_uri()}?immutable=1"
             if _beside(path, "-shm").exists() and not _beside(path, "-wal").exists():
                 self.damage = "its -wal file, which holds the latest messages, is missing"
         self._database = sqlite3.connect(address, uri=True, check_same_thread=False)

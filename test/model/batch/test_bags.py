@@ -31,7 +31,7 @@ def raw_frames(count, topic=CAMERA):
 
 
 @pytest.fixture
-def segment(toy_onnx, tmp_path):
+def segment(toy_onnx, tmp_path, loaded_once):
     return lambda path, *flags, run=informer, out="out": run(
         "segment", path, "--out", tmp_path / out, "--model", toy_onnx, *flags
     )
@@ -206,6 +206,9 @@ def test_one_bad_bag_stops_no_other_and_a_rerun_skips_what_is_done(segment, tmp_
     shutil.copy(tmp_path / "fleet/monday/b/b.mcap", tmp_path / "fleet/a.mcap")
     assert segment(tmp_path / "fleet") == 0 and done.stat().st_mtime_ns == written
     assert_frames(tmp_path / "out/a", range(2))
+    done.unlink()
+    assert segment(tmp_path / "fleet") == 0
+    assert_frames(done.parent, range(2))
 
 
 def assert_unfinished_but_open(folder):
@@ -219,11 +222,9 @@ def assert_unfinished_but_open(folder):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_run_is_redone(segment, tmp_path, stop):
-    path = write_bag(tmp_path / "drive", raw_frames(400))
-    process, file = (
-        segment(path, run=lambda *words: start("-m", "informer_model", *words)),
-        tmp_path / "out/drive/drive.mcap",
-    )
+    command = write_bag(tmp_path / "drive", raw_frames(70)), "--outputs", "labels,overlay"  # which fill chunks soon
+    process = segment(*command, run=lambda *words: start("-m", "informer_model", *words))
+    file = tmp_path / "out/drive/drive.mcap"
     while not (file.exists() and file.stat().st_size > 1000):
         assert process.poll() is None, process.stdout.read()
         time.sleep(0.005)
@@ -232,7 +233,9 @@ def test_a_stopped_run_is_redone(segment, tmp_path, stop):
     if stop == signal.SIGINT:
         assert process.returncode == 130
         assert_unfinished_but_open(file.parent)
-    assert segment(path) == 0 and summary(file.parent)["frames_out"] == 400
+    else:
+        assert not (file.parent / "summary.json").exists()
+    assert segment(*command) == 0 and summary(file.parent)["frames_out"] == 70
 
 
 def test_a_full_disk_leaves_a_bag_that_opens(segment, tmp_path):
@@ -294,7 +297,7 @@ def test_real_bags_and_a_real_h264_drive_give_the_same_labels_twice(segment, tmp
 def test_the_bag_is_at_most_twice_its_jpeg_frames(segment, tmp_path, quality):
     video = VideoReader(real_data() / "dashcam/traffic_1280x720.mp4")
     frames = [
-        (CAMERA, number, bags.jpeg(number, image, quality)) for number, image in zip(range(10), video, strict=False)
+        (CAMERA, number, bags.jpeg(number, image, quality)) for number, image in zip(range(4), video, strict=False)
     ]
     assert segment(write_bag(tmp_path / "drive", frames)) == 0
     assert (tmp_path / "out/drive/drive.mcap").stat().st_size <= 2 * sum(len(message.data) for *_, message in frames)

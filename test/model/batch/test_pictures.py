@@ -10,6 +10,8 @@ from informer_model.media.video import VideoReader, write_video
 from support.commands import informer, refused
 from support.scenes import scene
 
+pytestmark = pytest.mark.usefixtures("loaded_once")
+
 
 def labels_match(path, seed):
     saved = Image.open(path)
@@ -47,6 +49,14 @@ def test_a_photo_is_segmented_as_its_owner_sees_it(toy_onnx, tmp_path):
 def test_sixteen_bit_grey_is_scaled_not_clipped(tmp_path):
     Image.fromarray(np.full((4, 4), 0x4000, np.uint16)).save(tmp_path / "grey.png")
     assert (read_rgb(tmp_path / "grey.png") == 0x40).all()
+
+
+def test_the_unread_pages_of_a_tiff_are_named(tmp_path, caplog):
+    first, second = (Image.new("L", (4, 4), value) for value in (10, 20))
+    first.save(tmp_path / "one.tif")
+    first.save(tmp_path / "two.tif", save_all=True, append_images=[second])
+    assert (read_rgb(tmp_path / "one.tif") == 10).all() and not caplog.text
+    assert (read_rgb(tmp_path / "two.tif") == 10).all() and "several pages" in caplog.text
 
 
 def test_a_video(toy_onnx, tmp_path):

@@ -77,6 +77,15 @@ def test_a_stopped_run_goes_on_where_it_was(segment, tmp_path, model_calls, kind
     assert segment(path, out="whole") == 0 and results_in(tmp_path / "out") == results_in(tmp_path / "whole")
 
 
+def test_a_stopped_video_s_result_is_neither_replaced_unasked_nor_taken_for_whole(segment, tmp_path, model_calls):
+    path, _ = write_input("video", tmp_path, IMAGES[:4])
+    model_calls.stop_at = 3
+    assert segment(path) == 130
+    assert "results of drive.mp4" in segment(write_clip(tmp_path / "other.mp4", IMAGES[:1]), run=refused)
+    assert segment(path, "--outputs", "labels") == 0 and VideoReader(tmp_path / "out/overlay.mp4").frames == 2
+    assert segment(path) == 0 and VideoReader(tmp_path / "out/overlay.mp4").frames == 4
+
+
 @pytest.mark.parametrize(
     ("kind", "lock"), [("images", ".drive.images.lock"), ("video", ".video.lock"), ("bag", ".drive.lock")]
 )

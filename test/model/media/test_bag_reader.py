@@ -118,6 +118,18 @@ def test_split_files_without_metadata_or_with_stale_ones(tmp_path, storage, comp
     assert numbers == ALL[:5] + ALL[6:] and "drive_5" in damage and "missing" in damage
 
 
+def test_split_files_in_a_renamed_folder_are_named(tmp_path, caplog):
+    logs = search(split_bag(tmp_path / "drive").rename(tmp_path / "highway")).logs
+    assert len(logs) == 12 and caplog.text.count("a folder of their own called drive,") == 1
+
+
+def test_metadata_with_an_alias_bomb_are_passed_over(tmp_path, caplog):
+    folder = write_bag(tmp_path / "drive", frames())
+    with (folder / "metadata.yaml").open("a") as file:
+        file.write("a0: &a0 {x: 1}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: [*a{n}, *a{n}]}}\n" for n in range(40)))
+    assert read(folder) == (ALL, None) and "no usable metadata.yaml" in caplog.text
+
+
 def test_a_part_that_is_there_packed_and_unpacked_is_read_once(tmp_path):
     folder = write_bag(tmp_path / "drive", frames(), "sqlite3", "file")
     packed = folder / "drive.db3.zstd"
@@ -139,6 +151,10 @@ def test_a_killed_recorder_s_latest_frames_are_in_the_wal_file(tmp_path):
     before = {path: path.read_bytes() for path in folder.iterdir()}
     assert read(folder) == read(folder / "drive_0.db3") == (ALL, None) and not search(folder).skipped
     assert before == {path: path.read_bytes() for path in folder.iterdir()}
+    (tmp_path / "link.db3").symlink_to(folder / "drive_0.db3")
+    assert read(tmp_path / "link.db3") == (ALL, None)
+    os.truncate(folder / "drive_0.db3-wal", 10_000)
+    assert "ends too early" in read(folder)[1]
     (folder / "drive_0.db3-wal").unlink()
     numbers, damage = read(folder)
     assert numbers == ALL[:3] and "-wal" in damage

@@ -1,6 +1,7 @@
 import random
 from types import SimpleNamespace
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from PIL import Image
 from informer_model import InformerError
 from informer_model.media.encodings import decode
 from informer_model.media.images import read_rgb
+from informer_model.media.video import VideoReader
 
 COLOR = np.random.default_rng(0).integers(0, 256, (12, 16, 3), np.uint8)
 GREY = COLOR[..., 0]
@@ -58,6 +60,25 @@ def test_float_and_32_bit_tiffs(tmp_path, twin, store, notice):
     assert same(read_rgb(saved(tmp_path / "a.tif", store(twin)), listener=heard.append), twin) and heard == notice
 
 
+def test_hot_pixels_do_not_hide_unused_bits(tmp_path):
+    pixels, heard = np.tile(widened(GREY, 12), (10, 10)), []
+    pixels[0, 0] = pixels[50, 60] = 65535
+    read_rgb(saved(tmp_path / "a.png", pixels), listener=heard.append)
+    assert heard == [12]
+
+
+@pytest.mark.parametrize(("twin", "layout", "stored"), [(GREY, "gray16le", "gray16le"), (COLOR, "rgb48le", "gbrp16le")])
+def test_a_lossless_video_with_unused_bits(tmp_path, caplog, twin, layout, stored):
+    with av.open(str(tmp_path / "a.mkv"), "w") as container:
+        stream = container.add_stream("ffv1", 10)
+        stream.width, stream.height, stream.pix_fmt = 16, 12, stored
+        container.mux([*stream.encode(av.VideoFrame.from_ndarray(widened(twin, 12), layout)), *stream.encode(None)])
+    (frame,) = VideoReader(tmp_path / "a.mkv", bit_depth=12)
+    assert same(frame, twin) and not caplog.text
+    (frame,) = VideoReader(tmp_path / "a.mkv")
+    assert frame.max() < 16 and "--bit-depth 12" in caplog.text
+
+
 def test_floats_that_are_no_numbers_are_black(tmp_path):
     pixels = np.array([[np.nan, np.inf, -1, 0.2, 1.5]], np.float32)
     assert read_rgb(saved(tmp_path / "a.tif", pixels))[0, :, 0].tolist() == [0, 0, 0, 51, 255]
@@ -96,6 +117,7 @@ def test_a_compressed_message_with_unused_bits(tmp_path, twin):
     assert same(decode(SimpleNamespace(format="bgr16; png compressed bgr16", data=data), 10), twin)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning:PIL.TiffImagePlugin")  # as the package does, outside pytest
 @pytest.mark.parametrize("name", ["a.png", "a.tif"])
 def test_a_damaged_deep_file_gives_a_picture_or_our_error(tmp_path, name):
     sound, rng, refusals = saved(tmp_path / name, widened(COLOR, 12)).read_bytes(), random.Random(0), 0

@@ -28,6 +28,11 @@ def test_uneven_timing_and_gaps_are_kept(tmp_path, name):
     assert copied(path, every=3)[0] == [0, 120, 5000, 5340]
 
 
+def test_uneven_timing_with_reordered_frames_keeps_its_length(tmp_path):
+    path = write_clip(tmp_path / "clip.mp4", [np.zeros_like(NOISE[0])] * 3, [0, 40, 700, 740], bf="2")
+    assert copied(path)[0] == as_played(path)[0] == [0, 40, 700, 740]
+
+
 def test_frames_that_an_avi_s_camera_dropped_are_a_gap_and_no_damage(tmp_path):
     times = [0, 100, 200, 1500, 1600, 1700]
     assert copied(write_clip(tmp_path / "clip.avi", NOISE[:5], times, "mjpeg"))[0] == times
