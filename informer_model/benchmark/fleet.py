@@ -14,7 +14,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from informer_model.benchmark.logs import _write_log as write_log
+from informer_model.benchmark.logs import write_log
 from informer_model.core.errors import InformerError
 from informer_model.core.reporting import one_line_errors
 from informer_model.core.tables import markdown_table
@@ -64,31 +64,32 @@ def main() -> None:
     parser.add_argument("--frames", type=int, default=10, help="in the shortest log; all hold 36 times as many")
     parser.add_argument("--workers", type=int, default=2)
     given = parser.parse_args()
-    lengths, threads = _typical_order(given.workers), max(1, (os.cpu_count() or 1) // given.workers)
+    workers, model = given.workers, f"--model={given.model}"
+    lengths, threads = _typical_order(workers), max(1, (os.cpu_count() or 1) // workers)
     jpegs = [encode_jpeg(image) for image in itertools.islice(street.drive(), 20)]
+    ways = {
+        f"{workers} fixed shards": [[f"--shard={index}/{workers}"] for index in range(workers)],
+        f"{workers} workers under Ray": [["--ray=local", f"--workers={workers}"]],
+    }
+    rows = [["Run", "Seconds", "Seconds for one frame a worker", "Difference"]]
     with one_line_errors(), tempfile.TemporaryDirectory() as scratch:
-        logs, by_shards, by_ray = (Path(scratch, name) for name in ("logs", "shards", "ray"))
-        for number, length in enumerate(lengths):
-            write_log(logs / f"log{number}", itertools.islice(itertools.cycle(jpegs), length * given.frames))
-        write_log(Path(scratch, "first"), jpegs[:1])
-        model = f"--model={given.model}"
-        _seconds([[f"{scratch}/first", model, f"--out={scratch}/warm"]], threads)  # fills the caches
-        shards = [
-            [str(logs), model, f"--out={by_shards}", f"--shard={index}/{given.workers}"]
-            for index in range(given.workers)
-        ]
-        shard_seconds = _seconds(shards, threads)
-        fleet = [str(logs), model, f"--out={by_ray}", "--ray=local", f"--workers={given.workers}"]
-        ray_seconds = _seconds([fleet], threads)
-        same = _bags_in(by_shards) == _bags_in(by_ray)
+        for name, counts in (("uneven", [length * given.frames for length in lengths]), ("tiny", [1] * workers)):
+            for number, count in enumerate(counts):
+                write_log(Path(scratch, name, f"log{number}"), itertools.islice(itertools.cycle(jpegs), count))
+        _seconds([[f"{scratch}/tiny", model, f"--out={scratch}/warm"]], threads)  # fills the caches
+        for way, processes in ways.items():
+            start, whole = (
+                _seconds(
+                    [[f"{scratch}/{logs}", model, f"--out={scratch}/{way}/{logs}", *flags] for flags in processes],
+                    threads,
+                )
+                for logs in ("tiny", "uneven")
+            )
+            rows.append([way, *(f"{seconds:.1f}" for seconds in (whole, start, whole - start))])
+        by_shards, by_ray = (_bags_in(Path(scratch, way, "uneven")) for way in ways)
     print(f"Frames in each log: {', '.join(str(length * given.frames) for length in lengths)}.")
-    print(f"The largest shard has {_largest_share(lengths, given.workers):.0%} of them.")
-    print(f"The two results are {'the same' if same else 'NOT the same'}, byte for byte.\n")
-    rows = [
-        ["Run", "Seconds, with its start", "Of the shards' time"],
-        [f"{given.workers} fixed shards", f"{shard_seconds:.1f}", "1.00"],
-        [f"{given.workers} workers under Ray", f"{ray_seconds:.1f}", f"{ray_seconds / shard_seconds:.2f}"],
-    ]
+    print(f"The largest shard has {_largest_share(lengths, workers):.0%} of them.")
+    print(f"The {len(by_ray)} bags are {'the same' if by_shards == by_ray else 'NOT the same'}, byte for byte.\n")
     print(markdown_table(rows))
 
 

@@ -31,7 +31,7 @@ _JPEG_QUALITY = 80
 _MODEL_FRAMES = 15
 
 
-def _write_log(folder: Path, jpegs: Iterable[bytes]) -> int:
+def write_log(folder: Path, jpegs: Iterable[bytes]) -> int:
     writer, total = BagWriter(folder), 0
     for number, jpeg in enumerate(jpegs):
         stamp = types.make("builtin_interfaces/msg/Time", sec=number, nanosec=0)
@@ -74,7 +74,7 @@ def main() -> None:
         jpegs = [encode_jpeg(image, _JPEG_QUALITY) for image in images]
         for frames in (given.frames, 10 * given.frames):
             log, out = Path(scratch, f"log{frames}"), Path(scratch, "out")
-            jpeg_bytes = _write_log(log, itertools.islice(itertools.cycle(jpegs), frames))
+            jpeg_bytes = write_log(log, itertools.islice(itertools.cycle(jpegs), frames))
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
                 alone, seconds, peak = fresh.submit(_run, given.model, log, out, images[0]).result()
             rates = f"{1 / alone:.2f}", f"{frames / seconds:.2f}", f"{frames * alone / seconds:.1%}"

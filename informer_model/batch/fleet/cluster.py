@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+import secrets
 import signal
 import sys
 from collections.abc import Iterator, Sequence
@@ -51,6 +52,9 @@ def _import_ray(local: bool) -> Any:
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     if local:
         os.environ.update(_ON_LOOPBACK)
+        os.environ.setdefault("RAY_worker_niceness", "0")  # With Ray's 15, any busy process starves the workers.
+        # It keeps this machine's other users out. Ray would make one too, and leave it in the home folder.
+        os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
     try:
         import ray
     except ImportError:
@@ -65,7 +69,10 @@ def _import_ray(local: bool) -> Any:
 def _start_local(ray: Any, **settings: Any) -> None:
     # Even with the dashboard and the usage reports off, Ray starts the dashboard's process, and that asks Azure's,
     # Google's and Amazon's metadata services which cloud this is. No setting prevents it, so it is never started.
-    with mock.patch.object(ray._private.node.Node, "start_api_server"):
+    # Nor are the autoscaler and the log forwarder: they have nothing to do, and on a busy machine they delay the
+    # node's agents past Ray's fixed deadline.
+    unwanted = dict.fromkeys(("start_api_server", "start_monitor", "start_log_monitor"), mock.DEFAULT)
+    with mock.patch.multiple(ray._private.node.Node, **unwanted):
         ray.init(LOCAL, include_dashboard=False, object_store_memory=_OBJECT_STORE_BYTES, **settings)
 
 
@@ -82,9 +89,10 @@ def connect(address: str) -> Iterator[Any]:
             else:
                 ray.init(address, **settings)
         except Exception as error:  # Ray raises many types, from its C++ core too.
-            raise InformerError(
-                f"Cannot use Ray at {address} ({reason(error)}). Give a running cluster's address, or `local`."
-            ) from None
+            way_out = "Give a running cluster's address, or `local`"
+            if address == LOCAL:
+                way_out = "Try again when the machine is less busy, or use --shard"
+            raise InformerError(f"Cannot use Ray at {address} ({reason(error)}). {way_out}.") from None
         signal.signal(signal.SIGTERM, on_terminate)  # Ray's own handler would exit without ending the results.
         yield ray
     finally:

@@ -19,6 +19,14 @@ from support.needs import ROOT
 from support.scenes import scene
 
 IMAGES = [scene(seed)[0] for seed in range(5)]
+BESIDE_A_CLUSTER = """
+import subprocess, sys
+from informer_model.batch.fleet.cluster import connect
+
+with connect("local") as ray:
+    address = ray.get_runtime_context().gcs_address
+    sys.exit(subprocess.call([sys.executable, "-m", "informer_model", *sys.argv[1:], "--ray", address]))
+"""
 
 
 def write_log(path, frames, encode=bags.jpeg, images=IMAGES):
@@ -60,6 +68,15 @@ def test_two_workers_survive_being_killed_and_give_a_local_run_s_results(logs, t
     listening = [line.split()[4].rpartition(":")[0] for line in (tmp_path / "killed").read_text().splitlines()]
     assert listening and set(listening) <= {"127.0.0.1", "[::1]", "[::ffff:127.0.0.1]"}
     assert (tmp_path / "unroutable").read_text() == "0"  # Nothing tried to leave the machine.
+
+
+def test_the_command_joins_a_running_cluster_by_its_address(toy_onnx, tmp_path):
+    (tmp_path / "car.yaml").write_text("/**: {ros__parameters: {cameras: {camera: {rotation: 180}}}}")
+    command = "segment", write_log(tmp_path / "drive", 3), "--model", toy_onnx, "--params", tmp_path / "car.yaml"
+    status, output = on_loopback_alone("-c", BESIDE_A_CLUSTER, *command, "--out", tmp_path / "fleet")
+    assert status == 0 and "3 frames in, 3 out" in output, output
+    assert informer(*command, "--out", tmp_path / "local") == 0
+    assert files_in(tmp_path / "fleet") == files_in(tmp_path / "local")
 
 
 def test_the_longest_log_goes_first_and_a_deadly_image_is_singled_out(logs, tmp_path):
