@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import colorsys
+import unicodedata
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -66,8 +67,8 @@ GROUP_OF = {name: group for group, members in GROUPS.items() for name in members
 
 
 def plain_name(name: str) -> str:
-    """`Traffic_Light` and `traffic light` are one class."""
-    return " ".join(name.casefold().replace("_", " ").split())
+    """`Traffic_Light` and `traffic light` are one class, and so are both ways to store an accent."""
+    return " ".join(unicodedata.normalize("NFC", name.casefold()).replace("_", " ").split())
 
 
 def members(meaning: Meaning, classes: Sequence[LabelClass]) -> tuple[int, ...]:

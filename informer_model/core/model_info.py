@@ -24,6 +24,7 @@ STARTER = SHIPPED["starter"]
 UNSPECIFIED = "unspecified"
 _IMPORTED = "that of "  # how the licence of an imported model starts
 _MAX_BYTES = 4 << 20
+_QUICKLY_BUILT = 50_000_000  # weights; a published Mask2Former's head has under half as many
 
 
 class HubBackbone(Settings):
@@ -90,7 +91,21 @@ def read_info(folder: Path) -> ModelInfo:
             way_out = "If it is a transformers Mask2Former, convert it with `informer import-model`"
         raise InformerError(f"{folder} has no {INFO_FILE}. {way_out}.")
     with path.open("rb") as file:
-        return parse_info(file.read(_MAX_BYTES + 1), path)
+        info = parse_info(file.read(_MAX_BYTES + 1), path)
+    _check_weights_could_fit(info.architecture, folder)
+    return info
+
+
+def _check_weights_could_fit(architecture: Architecture, folder: Path) -> None:
+    """Sizes that are each in range may still take gigabytes to build, before the weights show them to be wrong."""
+    hidden = architecture.pixel_layers * architecture.pixel_ffn
+    hidden += architecture.query_layers * (architecture.query_ffn + 2 * architecture.width)
+    fewest = 2 * architecture.width * hidden  # of the feed-forward and self-attention layers alone
+    if fewest > _QUICKLY_BUILT and fewest > sum(path.stat().st_size for path in folder.glob("*.safetensors")):
+        raise InformerError(
+            f"{folder / INFO_FILE} is damaged, or the weights beside it are: its sizes need over "
+            f"{fewest // 10**6} million, and there are fewer. Copy or download the model again."
+        )
 
 
 def locate(model: str | Path) -> Path:

@@ -24,7 +24,7 @@ from informer_model.data.class_values import (
 
 _MAX_LINE, _MAX_LINES = 500, 1000
 _CVAT_LINE = re.compile(r"(?P<name>[^:]*[^:\d\s][^:]*|\d+(?=:\d+,)):(?P<color>\d+, ?\d+, ?\d+|):[^:\d]*:[^:\d]*")
-_TITLE = re.compile(r".*\b(classes|labels|categories|legend|label ?map|(class|label) (list|names))\b.*", re.I)
+_TITLE = re.compile(r".*\b(classes|labels|categories|legend|data ?set|label ?map|(class|label) (list|names))\b.*", re.I)
 _COLUMNS = {
     "index": r"((class|label|category|train|pixel|mask) ?)?(id|index|idx|value|number|no|nr)s?|#",
     "name": r"((class|label|category|object) ?)?names?|class(es)?|labels?|category|categories",
@@ -59,9 +59,11 @@ def _content_lines(text: str, origin: str) -> list[Line]:
         if len(lines) > _MAX_LINES:
             raise InformerError(f"{origin} has over {_MAX_LINES} lines, and a model has at most 255 classes.")
         line = re.sub("[\ufeff\u200b\x1a]", "", written).translate(str.maketrans("“”\u00a0", '"" ')).strip(" ")
-        if len(line) > _MAX_LINE or "\0" in line:
-            raise InformerError(f"{where} is over {_MAX_LINE} characters, or is no UTF-8 text. {HOW}.")
-        comment = re.match(rf"[\s\"]*(//|sep=.$|#(?![0-9a-fA-F]{{6}}{GAP}|[,;\t]|[A-Z/0]+[!?][,;\t]|N/A))", line)
+        if "\0" in line:
+            raise InformerError(f"{where} holds a NUL character. Save the list as UTF-8 text.")
+        if len(line) > _MAX_LINE:
+            raise InformerError(f"{where} is over {_MAX_LINE} characters. {HOW}.")
+        comment = re.match(rf"[\s\"]*(//|```|sep=.$|#(?![0-9a-fA-F]{{6}}{GAP}|[,;\t]|[A-Z/0]+[!?][,;\t]|N/A))", line)
         if re.search(r"[^\s,;:|\"=_-]", line) and not comment:
             lines.append(Line(where, re.sub(r"^\s*[-*•] +| +(#|//) .*", "", line)))
     return lines

@@ -3,6 +3,7 @@ import random
 import pytest
 
 from informer_model import InformerError
+from informer_model.core.classes import plain_name
 from informer_model.data.class_list import read_class_list
 
 ROAD, CONE = (128, 64, 128), (255, 128, 0)
@@ -50,6 +51,8 @@ def test_colours_as_users_write_them(read, text):
         ("road 1\nsky 0", {1: "road", 0: "sky"}),
         ("road=3\nsky=7", {3: "road", 7: "sky"}),
         ("labels\nroad\nsky", {0: "road", 1: "sky"}),
+        ("Campus data set\nroad\nsky", {0: "road", 1: "sky"}),
+        ("```text\nroad\nsky\n```", {0: "road", 1: "sky"}),
         ("Class names:\n- road\n- sky", {0: "road", 1: "sky"}),
         ("Pixel Value, Class\n0, background\n1, 30 zone\n2, 50", {0: "background", 1: "30 zone", 2: "50"}),
         ("__ignore__\n_background_\nroad", {0: "_background_", 1: "road"}),
@@ -88,6 +91,7 @@ def test_indices_titles_and_numbers_in_names(read, text, expected):
         ("road\nroad", "repeats"),
         ("a 1 2 300\nb 1 2 3", "over 255"),
         ("road", "at least two"),
+        ("road\0\nsky", "NUL"),
         ("x" * 600 + "\nroad", "500 characters"),
     ],
 )
@@ -133,3 +137,7 @@ def test_any_text_is_read_or_refused(read):
         accepted += 1
         assert len({row[0] for row in classes}) == len({row[1] for row in classes}) == len(classes) > 1
     assert accepted > 50
+
+
+def test_a_name_matches_however_it_is_spelled():
+    assert plain_name("Chausse\u0301e_Humide") == plain_name("chauss\u00e9e humide")

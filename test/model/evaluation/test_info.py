@@ -81,6 +81,7 @@ def test_only_plain_terms_count_as_commercial(terms, answer):
         {"size": [-1, 168]},
         {"size": None},
         {"architecture": {"width": 32 * 10**8}},
+        {"architecture": {"width": 1024, "query_ffn": 8192, "query_layers": 32}},
         {"classes": [{"id": 0, "name": "a", "color": [0, 0, 0]}] * 300},
         {"calibration": {"low": 1e300}},
         {"licence": "x" * (5 << 20)},
