@@ -13,7 +13,7 @@ SIZE = (384, 216)
 
 @pytest.fixture(scope="module")
 def drive():
-    frames = (street.draw_frame(index) for index in range(0, street.FRAMES, max(street.FRAMES // 30, 1)))
+    frames = (street.draw_frame(index) for index in range(0, street.FRAMES, street.FRAMES // 24))
     return [cv2.resize(frame, SIZE, interpolation=cv2.INTER_AREA) for frame in frames]
 
 

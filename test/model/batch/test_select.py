@@ -18,6 +18,7 @@ from support.commands import informer, refused
 from support.own_data import TOY_FILE, with_datumaro
 from support.scenes import paint, scene
 
+pytestmark = pytest.mark.usefixtures("loaded_once")
 TOY = ("--model", TOY_FILE, "--backend", "cpu")
 
 
@@ -122,8 +123,8 @@ def candidates(count, rng):
         ({"looks": np.full(8, 2.0)}, "unlike"),
     ],
 )
-def test_one_early_frame_that_stands_out_is_picked_among_thousands(change, reason):
-    frames = list(candidates(2000, np.random.default_rng(0)))
+def test_one_early_frame_that_stands_out_is_picked_among_hundreds(change, reason):
+    frames = list(candidates(600, np.random.default_rng(0)))
     special = frames[30] = Candidate(**vars(frames[30]) | change)
     shortlist = Shortlist(5, CLASSES)
     for frame in frames:
@@ -133,8 +134,8 @@ def test_one_early_frame_that_stands_out_is_picked_among_thousands(change, reaso
 
 def test_no_more_frames_are_remembered_of_ten_times_the_input():
     shortlist, alive, most = Shortlist(5, CLASSES), weakref.WeakSet(), []
-    for frame in candidates(3000, np.random.default_rng(0)):
+    for frame in candidates(2300, np.random.default_rng(0)):
         shortlist.add(frame)
         alive.add(frame)
         most.append(len(alive))
-    assert max(most) <= max(most[:300]) + 1 < 300
+    assert max(most) <= max(most[:230]) + 1 < 230

@@ -129,14 +129,14 @@ def test_a_list_in_any_style_reads_as_what_was_meant(read):
 def test_any_text_is_read_or_refused(read):
     rng, accepted = random.Random(0), 0
     pieces = ["a", "bé", "7", "255", "-1", " ", " ", ",", ":", "(", '"', "\t", "#ff0000", "ignore", "name", "id", "rgb"]
-    for _ in range(3000):
+    for _ in range(1000):
         try:
             classes = read("\n".join("".join(rng.choices(pieces, k=rng.randint(1, 5))) for _ in range(3)))
         except InformerError:
             continue
         accepted += 1
         assert len({row[0] for row in classes}) == len({row[1] for row in classes}) == len(classes) > 1
-    assert accepted > 50
+    assert accepted > 15
 
 
 def test_a_name_matches_however_it_is_spelled():

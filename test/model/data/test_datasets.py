@@ -15,6 +15,7 @@ from informer_model.media.images import write_image
 from support.commands import refused
 from support.needs import real_data
 from support.scenes import CLASS_LIST, CONE, scene
+from support.own_data import TOY_FOLDER
 
 
 def write_pair(root, image, labels, values):
@@ -157,5 +158,5 @@ def test_black_and_white_masks_follow_the_listed_colours(tmp_path):
     assert first_row(open_dataset(f"folder:{tmp_path}")) == ["other", "road"]
     (tmp_path / "classes.txt").write_text("other\nroad")
     assert "No training pixel is road" in refused(
-        "train", "finetune", f"data=folder:{tmp_path}", f"out={tmp_path / 'run'}"
+        "train", "finetune", f"data=folder:{tmp_path}", f"out={tmp_path / 'run'}", f"init={TOY_FOLDER}"
     )

@@ -9,7 +9,7 @@ from informer_model.data.label_sets import TRAIN_IDS
 from informer_model.evaluation.scores import Scorer
 from informer_model.media.images import write_image
 from support.commands import informer
-from support.own_data import TOY_FILE, TOY_FOLDER, in_browser
+from support.own_data import TOY_FOLDER, in_browser
 from support.scenes import scene
 
 MARKUP = '<img src=x onerror="document.title=1">{{7*7}}'
@@ -77,5 +77,6 @@ def test_the_report_in_a_browser(compared):
 def test_a_model_that_cannot_be_scored_loses_no_other_score(toy_data, tmp_path):
     (shutil.copytree(toy_data, tmp_path / "other") / "classes.txt").write_text("0 a\n1 b\n5 c")
     sets = ["--data", f"folder:{toy_data}", f"folder:{tmp_path / 'other'}"]
-    assert informer("evaluate", "--model", TOY_FILE, *sets, "--report", tmp_path / "report.html") == 3
+    options = ["--model", TOY_FOLDER, "--backend", "torch", "--worst", 1, "--report", tmp_path / "report.html"]
+    assert informer("evaluate", *sets, *options) == 3
     assert (tmp_path / "report.html").read_text().count("<section>") == 1
