@@ -18,8 +18,8 @@ from informer_model.core.pixels import Pixels
 WIDTH, HEIGHT = 960, 540
 RATE = Fraction(12)
 FRAMES = 48
-_FOCAL, _HORIZON, _EYE_HEIGHT, _LANE = 760, 280, 1.5, 1.6
-_STEP, _NEAREST = 0.55, 0.8
+FOCAL, HORIZON, EYE_HEIGHT, _LANE = 760, 280, 1.5, 1.6
+STEP, _NEAREST = 0.55, 0.8
 _KERB, _FACADE = 5.0, 9.0
 
 Point = tuple[float, float, float]
@@ -33,8 +33,8 @@ class _View:
         self.canvas, self.travelled = canvas, travelled
 
     def _pixel(self, x: float, y: float, z: float) -> tuple[int, int]:
-        scale = _FOCAL / max(z - self.travelled, _NEAREST)
-        return round(WIDTH / 2 + (x - _LANE) * scale), round(_HORIZON + (_EYE_HEIGHT - y) * scale)
+        scale = FOCAL / max(z - self.travelled, _NEAREST)
+        return round(WIDTH / 2 + (x - _LANE) * scale), round(HORIZON + (EYE_HEIGHT - y) * scale)
 
     def polygon(self, shade: Shade, *corners: Point) -> None:
         if max(z for _, _, z in corners) > self.travelled + _NEAREST:
@@ -54,7 +54,7 @@ class _View:
 
     def disc(self, shade: Shade, x: float, y: float, z: float, radius: float) -> None:
         if z > self.travelled + _NEAREST:
-            size = round(radius * _FOCAL / (z - self.travelled))
+            size = round(radius * FOCAL / (z - self.travelled))
             cv2.circle(self.canvas, self._pixel(x, y, z), size, tuple(map(float, shade)), -1, cv2.LINE_AA)
 
     def street(self) -> None:
@@ -124,14 +124,14 @@ class _View:
 
 
 def _sky() -> Pixels:
-    blend = np.clip(np.arange(HEIGHT) / _HORIZON, 0, 1)[:, None, None]
+    blend = np.clip(np.arange(HEIGHT) / HORIZON, 0, 1)[:, None, None]
     clouds = cv2.resize(np.random.default_rng(1).random((9, 8)), (WIDTH, HEIGHT), interpolation=cv2.INTER_CUBIC)
     clear = (1 - blend) * (104, 152, 214) + blend * (206, 220, 234)
     return (clear + np.clip(2 * clouds - 1, 0, 1)[..., None] * (245 - clear)).astype(np.uint8)
 
 
 def draw_frame(index: int) -> Pixels:
-    view, rng = _View(_sky(), index * _STEP), np.random.default_rng(0)
+    view, rng = _View(_sky(), index * STEP), np.random.default_rng(0)
     view.street()
     walls = ((172, 112, 88), (206, 192, 164), (150, 148, 150), (186, 150, 116))
     for z in range(168, -1, -12):
