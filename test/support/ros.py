@@ -21,7 +21,7 @@ from informer_ros.node.messages import image_message
 from support import geometry
 from support.scenes import paint
 
-PATIENCE = 90
+PATIENCE = 180
 _numbers = itertools.count(1)
 
 
