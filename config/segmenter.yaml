@@ -30,6 +30,7 @@
       # costs: {sidewalk: 60, terrain: 80}
     lidar:
       max_wait: 0.5
+      model_wait: 3.0
       max_offset: 0.5
       min_confidence: 0.5
     autoware:

@@ -13,7 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from informer_model.batch.bag_outlet import bag_message
 from informer_model.core.errors import InformerError
-from informer_model.core.files import atomic, refuse_existing
+from informer_model.core.files import refuse_existing
 from informer_model.core.reporting import one_line_errors
 from informer_model.media.bags import types
 from informer_model.media.bags.writer import BagWriter
@@ -105,11 +105,10 @@ class Sequence:
 
     def write_bag(self, folder: Path) -> None:
         refuse_existing(folder, "Choose another --out")
-        with atomic(folder) as draft:
-            writer = BagWriter(draft)
-            for topic, time, message in self.messages():
-                writer.write(topic, message.__msgtype__, time, message, latched=topic == "/tf_static")
-            writer.close("complete")
+        writer = BagWriter(folder)  # It is marked as unfinished until it is closed.
+        for topic, time, message in self.messages():
+            writer.write(topic, message.__msgtype__, time, message, latched=topic == "/tf_static")
+        writer.close("complete")
 
 
 def find_sequences(root: Path) -> list[Sequence]:

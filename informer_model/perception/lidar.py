@@ -84,6 +84,14 @@ class ScanLabeller:
         ]
         return all(views and _stamp(views[-1]) >= stamp for views in working)
 
+    def expects_nearer_view(self, stamp: int, settings: LidarSettings) -> bool:
+        """Whether the model is at work on a frame that would serve this stamp better than any before it."""
+        for camera, views in self._views.items():
+            offsets = [settings.max_offset * SECOND, *(abs(_stamp(view) - stamp) for view in views)]
+            if (coming := camera.stamp_in_model) is not None and abs(coming - stamp) < min(offsets):
+                return True
+        return False
+
     def label(
         self, scan: Scan, lidar_in_base: Matrix | None, vehicle: Transform | None, settings: LidarSettings
     ) -> LabelledScan:

@@ -178,9 +178,15 @@ class Pipeline:
                 self._pass_on(view, demand, now)
         while self._scans:
             waited = now - self._scans[0].received
-            overdue = final or waited >= self.setup.settings.lidar.max_wait * SECOND or len(self._scans) > _MAX_WAITING
+            overdue = final or waited >= self._patience_for(self._scans[0]) or len(self._scans) > _MAX_WAITING
             if not self._label_first_scan(overdue, waited >= _PATIENCE, now):
                 break
+
+    def _patience_for(self, scan: Scan) -> float:
+        settings = self.setup.settings.lidar
+        if self._labeller.expects_nearer_view(scan.stamp, settings):
+            return max(settings.max_wait, settings.model_wait) * SECOND
+        return settings.max_wait * SECOND
 
     def _pass_on(self, view: View, demand: Demand, now: int) -> None:
         if demand.scanned:

@@ -78,6 +78,7 @@ class MapSettings(Extent):
 
 class LidarSettings(Settings):
     max_wait: float = Field(default=0.5, ge=0, le=5)
+    model_wait: float = Field(default=3.0, ge=0, le=5)  # instead, while the model is at work on a nearer frame
     max_offset: float = Field(default=0.5, gt=0, le=5)  # between the stamps of a cloud and a frame
     min_confidence: Share = 0.5
 

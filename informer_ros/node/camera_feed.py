@@ -94,6 +94,7 @@ class CameraFeed:
                 return None
             self.upright_size = size
             frame = Frame(self.camera.topic, image, stamp_of(message.header), message.header.frame_id, arrival.time)
+            self.camera.stamp_in_model = frame.stamp
             result = self._pipeline.segment(segmenter, frame)
             return result._replace(fault=result.fault or _RETAINED) if arrival.may_be_retained else result
         except DeviceLost:

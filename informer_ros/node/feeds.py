@@ -44,6 +44,7 @@ class Feeds:
             with self._delivering:
                 if result is not None and self._open:
                     self._deliver(feed, result)
+            feed.camera.stamp_in_model = None
 
     def _deliver(self, feed: CameraFeed, result: Result) -> None:
         try:

@@ -80,6 +80,9 @@ class Player(Node):
                     return [list(map(self.resolve_topic_name, names)) for names in topics]
 
     def _publish_frame(self, frame: Frame) -> None:
+        if frame.original is not None:
+            self._outputs[frame.topic].publish(frame.original)
+            return
         header = Header(stamp=self.get_clock().now().to_msg(), frame_id="camera")
         if frame.header:
             stamp = Time(sec=int(frame.header.stamp.sec), nanosec=int(frame.header.stamp.nanosec))

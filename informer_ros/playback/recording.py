@@ -12,8 +12,8 @@ from informer_model.core.errors import InformerError
 from informer_model.core.pixels import Pixels
 from informer_model.media import street
 from informer_model.media.bags import types
-from informer_model.media.bags.cameras import CameraDecoder, find_cameras
-from informer_model.media.bags.reader import Bag, open_bag
+from informer_model.media.bags.cameras import BagFrame, CameraDecoder, find_cameras
+from informer_model.media.bags.reader import Bag, Record, open_bag
 from informer_model.media.bags.search import is_bag
 from informer_model.media.clouds import CLOUD_TYPE
 from informer_model.media.topics import base_topic, info_topic
@@ -27,6 +27,7 @@ class Frame(NamedTuple):
     topic: str
     image: Pixels
     header: Any = None  # a bag's
+    original: bytes | None = None  # the logged message, if it suits the topic as it is
 
 
 class Extra(NamedTuple):
@@ -83,15 +84,18 @@ class BagRecording:
     def __iter__(self) -> Iterator[Frame | Extra]:
         decoders = {camera: CameraDecoder(camera) for camera in self._routes}
 
-        def routed(frames: Iterable[Any]) -> Iterator[Frame]:
-            return (
-                Frame(frame.log_time / 1e9, self._routes[frame.topic], frame.image, frame.header) for frame in frames
-            )
+        def routed(frames: Iterable[BagFrame], record: Record | None = None) -> Iterator[Frame]:
+            for frame in frames:
+                topic, original = self._routes[frame.topic], None
+                # Encoding it again would change a JPEG's pixels, and cut deep ones to 8 bits.
+                if record and (frame.jpeg_bytes if topic.endswith("/compressed") else record.type == types.IMAGE):
+                    original = record.cdr()
+                yield Frame(frame.log_time / 1e9, topic, frame.image, frame.header, original)
 
         with open_bag(self._path) as bag:
             for record in bag.records([*decoders, *self._extras]):
                 if record.topic in decoders:
-                    yield from routed(decoders[record.topic].feed(record))
+                    yield from routed(decoders[record.topic].feed(record), record)
                 else:
                     try:
                         yield Extra(record.log_time / 1e9, self._extras[record.topic], record.cdr())

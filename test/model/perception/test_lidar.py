@@ -8,7 +8,7 @@ from informer_model.benchmark.kitti_bags import transforms_message
 from informer_model.media.clouds import Cloud
 from informer_model.media.images import write_image
 from informer_model.perception.frames import Fault, Frame
-from support.drive import FRONT, LIDAR, REAR, START, Drive, field_of, placed
+from support.drive import FRONT, LIDAR, REAR, START, Drive, at, field_of, placed
 from support.scenes import CONE, GRASS, ROAD
 
 POINTS = "/top/segmentation/points"
@@ -54,6 +54,17 @@ def test_each_camera_labels_what_it_sees_and_a_dead_one_holds_a_cloud_briefly():
     assert len(drive.sent[POINTS]) == 1
     drive.wait(1.3)
     assert drive.labels() == [CONE, 255]
+
+
+@pytest.mark.parametrize(("stamp", "waits"), [(0, True), (2, False)])
+def test_a_cloud_waits_longer_for_its_own_frame_in_a_slow_model_but_not_for_ever(stamp, waits):
+    drive = Drive(["points"], lidar_topics=LIDAR)
+    drive.pipeline.cameras[FRONT].stamp_in_model = at(stamp)
+    drive.scan(0, [(4, 0, 0)])
+    drive.wait(2)
+    assert len(drive.sent["/top/segmentation/points"]) == (0 if waits else 1)
+    drive.wait(3.1)
+    assert drive.labels() == [255]
 
 
 def test_points_behind_something_get_no_label_and_the_ground_hides_none_of_itself():
