@@ -71,25 +71,24 @@ def main() -> None:
         f"{workers} fixed shards": [[f"--shard={index}/{workers}"] for index in range(workers)],
         f"{workers} workers under Ray": [["--ray=local", f"--workers={workers}"]],
     }
-    rows = [["Run", "Seconds", "Seconds for one frame a worker", "Difference"]]
+    seconds: dict[tuple[str, str], float] = {}
     with one_line_errors(), tempfile.TemporaryDirectory() as scratch:
         for name, counts in (("uneven", [length * given.frames for length in lengths]), ("tiny", [1] * workers)):
             for number, count in enumerate(counts):
                 write_log(Path(scratch, name, f"log{number}"), itertools.islice(itertools.cycle(jpegs), count))
         _seconds([[f"{scratch}/tiny", model, f"--out={scratch}/warm"]], threads)  # fills the caches
-        for way, processes in ways.items():
-            start, whole = (
-                _seconds(
-                    [[f"{scratch}/{logs}", model, f"--out={scratch}/{way}/{logs}", *flags] for flags in processes],
-                    threads,
-                )
-                for logs in ("tiny", "uneven")
-            )
-            rows.append([way, *(f"{seconds:.1f}" for seconds in (whole, start, whole - start))])
+        for logs, (way, processes) in itertools.product(("uneven", "tiny"), ways.items()):
+            common = [f"{scratch}/{logs}", model, f"--out={scratch}/{way}/{logs}"]
+            seconds[way, logs] = _seconds([common + flags for flags in processes], threads)
+            print(f"{way}, {logs} logs: {seconds[way, logs]:.1f} s", file=sys.stderr)
         by_shards, by_ray = (_bags_in(Path(scratch, way, "uneven")) for way in ways)
     print(f"Frames in each log: {', '.join(str(length * given.frames) for length in lengths)}.")
     print(f"The largest shard has {_largest_share(lengths, workers):.0%} of them.")
     print(f"The {len(by_ray)} bags are {'the same' if by_shards == by_ray else 'NOT the same'}, byte for byte.\n")
+    rows = [["Run", "Seconds", "Seconds for one frame a worker", "Difference"]]
+    for way in ways:
+        whole, start = seconds[way, "uneven"], seconds[way, "tiny"]
+        rows.append([way, f"{whole:.1f}", f"{start:.1f}", f"{whole - start:.1f}"])
     print(markdown_table(rows))
 
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import logging
 import os
+import re
 import secrets
 import signal
+import socket
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,6 +19,8 @@ from informer_model.core.errors import InformerError, reason
 LOCAL = "local"
 _CORES_PER_WORKER = 4
 _OBJECT_STORE_BYTES = 128 << 20  # Only paths and reports travel. Ray's default is 30% of the memory.
+_CONNECT_SECONDS = 10
+_HOST_AND_PORT = re.compile(r"\[?([^/]+?)]?:(\d+)")
 _ON_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # Despite its name, this holds on Linux too.
 
 
@@ -76,6 +80,12 @@ def _start_local(ray: Any, **settings: Any) -> None:
         ray.init(LOCAL, include_dashboard=False, object_store_memory=_OBJECT_STORE_BYTES, **settings)
 
 
+def _check_reachable(address: str) -> None:
+    """Ray itself would retry a wrong address for minutes."""
+    if match := _HOST_AND_PORT.fullmatch(address):
+        socket.create_connection((match[1], int(match[2])), _CONNECT_SECONDS).close()
+
+
 @contextmanager
 def connect(address: str) -> Iterator[Any]:
     """Yields the `ray` module."""
@@ -87,6 +97,7 @@ def connect(address: str) -> Iterator[Any]:
             if address == LOCAL:
                 _start_local(ray, **settings)
             else:
+                _check_reachable(address)
                 ray.init(address, **settings)
         except Exception as error:  # Ray raises many types, from its C++ core too.
             way_out = "Give a running cluster's address, or `local`"

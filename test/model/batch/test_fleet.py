@@ -79,6 +79,12 @@ def test_the_command_joins_a_running_cluster_by_its_address(toy_onnx, tmp_path):
     assert files_in(tmp_path / "fleet") == files_in(tmp_path / "local")
 
 
+def test_an_address_without_a_cluster_is_refused(tmp_path):
+    command = "segment", write_log(tmp_path / "drive", 1), "--out", tmp_path / "out", "--ray", "127.0.0.1:6379"
+    status, output = on_loopback_alone("-m", "informer_model", *command)
+    assert status == 1 and output.startswith("error: Cannot use Ray at") and "Connection refused" in output, output
+
+
 def test_the_longest_log_goes_first_and_a_deadly_image_is_singled_out(logs, tmp_path):
     backlog = Backlog(make_plan(logs, tmp_path / "out", Options()).jobs, Options(), workers=2)
     tasks = [backlog.take() for _ in range(len(backlog))]
