@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,8 @@ def _sections(content: Any, parent: str = "") -> Iterator[tuple[str, dict[str, A
     if not isinstance(content, dict):
         return
     for key, value in content.items():
+        if key != _PARAMETERS and _PARAMETERS in content and not isinstance(value, dict):
+            raise InformerError(f"The parameter {key} stands beside `{_PARAMETERS}:`. Indent it below that line.")
         if key != _PARAMETERS:
             yield from _sections(value, f"{parent}/{str(key).strip('/')}")
         elif parent and isinstance(value, dict):
@@ -56,5 +59,9 @@ def read_parameters(path: Path, namespace: str = "") -> dict[str, Any]:
         raise InformerError(
             f"{path} has nothing for this node. Put its parameters under `{node}:` and `{_PARAMETERS}:`."
         )
+    for _, section in found:
+        for name, count in Counter(name for name, _ in flatten(section)).items():
+            if count > 1:
+                raise InformerError(f"{path} gives {name} twice, with dots and nested. Keep one of the two.")
     found.sort(key=lambda item: item[0] == node)
     return {name: value for _, section in found for name, value in flatten(section)}

@@ -99,3 +99,16 @@ def test_bad_parameters_are_named(parameters, cause):
 def test_arguments_reach_a_node_that_is_included_under_a_namespace(tmp_path):
     (node,) = plan({"ros_namespace": "/robot1", "model": "ours"}, ROOT, tmp_path)
     assert list(yaml.safe_load(Path(node.parameters[-1]).read_text())) == ["/robot1/segmenter"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("  ros__parameters:\n    lidar.max_wait: 1.0\n    lidar: {max_wait: 2.0}", "lidar.max_wait twice"),
+        ("  ros__parameters:\n    model: fast\n  stale_after: 2.0", "stale_after stands beside"),
+    ],
+)
+def test_no_parameter_of_a_file_is_dropped_silently(tmp_path, text, cause):
+    (tmp_path / "car.yaml").write_text(f"segmenter:\n{text}\n")
+    with pytest.raises(InformerError, match=cause):
+        plan({"params_file": str(tmp_path / "car.yaml")}, ROOT, tmp_path)
