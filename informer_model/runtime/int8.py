@@ -64,7 +64,7 @@ def _import_nncf() -> ModuleType:
         import onnxruntime  # noqa: F401  NNCF runs the graph with it.
     except ImportError as error:
         raise InformerError(f"INT8 needs NNCF and onnxruntime ({error}). Install the extra `int8`.") from None
-    nncf.set_log_level(logging.ERROR)
+    logging.getLogger("nncf").setLevel(logging.ERROR)  # Its own call would also mute handlers that others share.
     return nncf
 
 
