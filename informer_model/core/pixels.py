@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -49,11 +51,18 @@ def turn(image: Pixels, quarter_turns: int) -> Pixels:
 
 
 def resize_labels(labels: Pixels, size: Size) -> Pixels:
-    # Plain INTER_NEAREST shifts the picture by half a pixel.
-    nearest = cv2.INTER_NEAREST_EXACT
     if size[1] <= labels.shape[0]:
-        return np.asarray(cv2.resize(labels, size, interpolation=nearest))
-    # Widen each row once, and then copy whole rows.
-    wide = cv2.resize(labels, (size[0], labels.shape[0]), interpolation=nearest)
-    rows = cv2.resize(np.arange(len(labels), dtype=np.int32)[:, None], (1, size[1]), interpolation=nearest)
-    return np.asarray(wide[rows[:, 0]])
+        return _nearest(labels, size)
+    # Copying whole rows is several times as fast as picking pixels, so the columns become rows first.
+    wide = cv2.transpose(_with_rows(cv2.transpose(labels), size[0]))
+    return _with_rows(wide, size[1])
+
+
+def _with_rows(image: NDArray[Any], count: int) -> Pixels:
+    rows = _nearest(np.arange(len(image), dtype=np.int32)[:, None], Size(1, count))
+    return image.take(rows[:, 0], axis=0)
+
+
+def _nearest(image: NDArray[Any], size: Size) -> NDArray[Any]:
+    # Plain INTER_NEAREST shifts the picture by half a pixel.
+    return np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_NEAREST_EXACT))
