@@ -14,6 +14,9 @@ from informer_model.core.sizes import Size
 from informer_model.runtime.labelling import Labelling
 
 _WARMUP_RUNS = 3
+# A capture would record another thread's work on the stream, and older torch refuses any replay during one.
+# All models share the lock, since a node prepares a new model while the old one runs.
+_CAPTURE_OR_REPLAY = threading.Lock()
 
 
 class CudaGraphs:
@@ -21,8 +24,6 @@ class CudaGraphs:
 
     def __init__(self) -> None:
         self.stream = torch.cuda.Stream()
-        # A capture would record another thread's work on the stream, and older torch refuses any replay during one.
-        self.lock = threading.Lock()
         self._pool = torch.cuda.graph_pool_handle()
         # Even the unused and the failed: destroying one frees the stream's cuBLAS workspace, which the others use.
         self._kept: list[torch.cuda.CUDAGraph] = []
@@ -35,7 +36,10 @@ class CudaGraphs:
             self.stream.synchronize()
             graph = torch.cuda.CUDAGraph()
             self._kept.append(graph)
-            with self.lock, torch.cuda.graph(graph, self._pool, self.stream, capture_error_mode="thread_local"):
+            with (
+                _CAPTURE_OR_REPLAY,
+                torch.cuda.graph(graph, self._pool, self.stream, capture_error_mode="thread_local"),
+            ):
                 return graph, compute()
 
 
@@ -53,7 +57,7 @@ class CudaGraphRunner:
         self._host_frame.numpy()[0] = frame
         stream = self._graphs.stream
         try:
-            with self._graphs.lock, torch.cuda.stream(stream):
+            with _CAPTURE_OR_REPLAY, torch.cuda.stream(stream):
                 self._frame.copy_(self._host_frame, non_blocking=True)
                 self._graph.replay()
                 self._host_results.copy_(self._results, non_blocking=True)

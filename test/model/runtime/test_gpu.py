@@ -34,7 +34,7 @@ def test_gpu_back_ends_agree_with_pytorch_on_the_cpu(backend, precision, least):
         pytest.importorskip("tensorrt")
     info, model = read_info(MODEL), Segmenter.load(MODEL, backend, precision=precision)
     reference = Labelling(load_network(MODEL, info), info.classes)
-    assert model.device == "cuda"
+    assert model.device == "cuda" and model.is_prepared(info.size) == (backend == "torch")
 
     def check(seed):
         frame = scene(seed)[0]
@@ -45,9 +45,11 @@ def test_gpu_back_ends_agree_with_pytorch_on_the_cpu(backend, precision, least):
     shapes = [(100, 100), (200, 100), (330, 100), (100, 200), (100, 330)][: 5 if backend == "torch" else 1]
     with ThreadPoolExecutor(1) as aside:
         preparing = [aside.submit(model.prepare, shape) for shape in shapes]
+        preparing.append(aside.submit(Segmenter.load, MODEL, backend, precision=precision))  # as in a swap of models
         while not preparing[-1].done():
             check(3)
-        assert [item.exception() for item in preparing] == [None] * len(shapes)
+        assert [item.exception() for item in preparing] == [None] * len(preparing)
+    del preparing
     torch.cuda.empty_cache()
     check(4)
     assert model.backend == backend
