@@ -62,14 +62,15 @@ def training_arguments(scratch: Path, rehearse: bool) -> list[str]:
     return [*INFORMER, "train", "cityscapes", *changes]
 
 
-def run(name: str, arguments: Sequence[str], out: Path) -> str | None:
+def run(name: str, arguments: Sequence[str], out: Path, rehearse: bool) -> str | None:
     """What went wrong, if anything."""
     print(f"== {name}", flush=True)
     log_file, start = out / f"{name}.log", time.monotonic()
     with log_file.open("w") as log:
         try:
             command = [sys.executable, *arguments]
-            status = subprocess.run(command, cwd=ROOT, stdout=log, stderr=log, timeout=SECONDS[name]).returncode
+            limit = None if rehearse else SECONDS[name]  # The limits are for a GPU machine.
+            status = subprocess.run(command, cwd=ROOT, stdout=log, stderr=log, timeout=limit).returncode
             problem = f"exit status {status}" if status else None
         except subprocess.TimeoutExpired:
             problem = f"not done after {SECONDS[name]} s"
@@ -94,14 +95,15 @@ def check(scratch: Path, out: Path, rehearse: bool) -> dict[str, str | None]:
     out.mkdir(parents=True, exist_ok=True)
     # By name, since other test files import what the machine lacks.
     files = [str(path) for path in sorted(ROOT.glob("test/**/test_*.py")) if "pytest.mark.gpu" in path.read_text()]
-    problems = {"tests": run("tests", ["-m", "pytest", "-q", "-m", "gpu", "-p", "no:cacheprovider", *files], out)}
+    tests = ["-m", "pytest", "-q", "-m", "gpu", "-p", "no:cacheprovider", *files]
+    problems = {"tests": run("tests", tests, out, rehearse)}
 
     figures = out / "benchmark.json"
     benchmark = [*INFORMER, "benchmark", "--backend", "torch", "--json", str(figures), "--overwrite"]
     if rehearse:
         benchmark += ["--size", "64x64", "--frames", "1", "--precision", "fp32"]
-    problems["benchmark"] = run("benchmark", benchmark, out) or missing_rows(figures, rehearse)
-    problems["training"] = run("training", training_arguments(scratch, rehearse), out)
+    problems["benchmark"] = run("benchmark", benchmark, out, rehearse) or missing_rows(figures, rehearse)
+    problems["training"] = run("training", training_arguments(scratch, rehearse), out, rehearse)
     return problems
 
 

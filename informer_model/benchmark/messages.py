@@ -41,7 +41,6 @@ from informer_model.runtime.source import ModelSource
 
 log = logging.getLogger("informer_model")
 DDRNET = "ddrnet"
-_DDRNET_SIZE = Size(640, 352)
 _TOPIC = "/camera/image_raw"
 _FRAMES_IN_TURN = 3
 
@@ -141,14 +140,15 @@ def main() -> None:
     parser.add_argument("--backend", default="auto")
     parser.add_argument("--precision", nargs="+", default=["auto"], help="a row for each; int8 leaves ddrnet out")
     parser.add_argument("--frame", default="1920x1080", help="the camera's WxH, upright")
+    parser.add_argument("--ddrnet-size", default="640x352", help="its input, as WxH")
     parser.add_argument("--rotation", type=int, default=0, choices=(0, 90, 180, 270))
     parser.add_argument("--rounds", type=int, default=5, help=f"each times {_FRAMES_IN_TURN} frames of each row")
     given = parser.parse_args()
     log_to_stderr()
     with one_line_errors(), tempfile.TemporaryDirectory() as scratch:
-        frame = parse_size(given.frame)
-        if not isinstance(frame, Size) or given.rounds < 1:
-            raise InformerError("Give --frame as WxH, and at least 1 for --rounds.")
+        frame, ddrnet_size = parse_size(given.frame), parse_size(given.ddrnet_size)
+        if not (isinstance(frame, Size) and isinstance(ddrnet_size, Size)) or given.rounds < 1:
+            raise InformerError("Give --frame and --ddrnet-size as WxH, and at least 1 for --rounds.")
         check_setting("backend", given.backend)
         for precision in given.precision:
             check_setting("precision", precision)
@@ -156,11 +156,9 @@ def main() -> None:
         for name in given.models or [*shipped, DDRNET]:
             model, precisions = name, given.precision
             if name == DDRNET:
-                model, precisions = (
-                    f"{scratch}/ddrnet.onnx",
-                    [item for item in precisions if item != "int8"] or ["auto"],
-                )
-                Children().call(f"{__package__}.ddrnet:write_ddrnet", {"size": _DDRNET_SIZE, "out": model})
+                model = f"{scratch}/ddrnet.onnx"
+                precisions = [item for item in precisions if item != "int8"] or ["auto"]
+                Children().call(f"{__package__}.ddrnet:write_ddrnet", {"size": ddrnet_size, "out": model})
             ModelSource(model)  # A misspelt name fails now, and not after the others' exports.
             subjects += [(name, Subject(model, given.backend, item, frame, given.rotation)) for item in precisions]
         try:

@@ -31,6 +31,7 @@ class Backend(Protocol):
 
     precision: str  # fp32, fp16, bf16 or int8
     device: str
+    slow_to_prepare: bool  # so that no size is prepared on a guess
 
     def prepare(self, size: Size) -> Runner: ...
 

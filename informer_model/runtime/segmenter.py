@@ -33,7 +33,7 @@ class Segmenter:
         usual_size = self.input_size(source.info.size)
         self._runners = Runners(source, candidates, precision)
         # An engine takes minutes to build, so it waits for the camera's shape unless there is only one size.
-        if self.backend != "tensorrt" or source.exported or isinstance(size, Size):
+        if not self._runners.backend.slow_to_prepare or source.exported or isinstance(size, Size):
             self._runners.prepare(usual_size)
 
     @classmethod

@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 
 
 class TorchBackend:
+    slow_to_prepare = False
+
     def __init__(self, source: ModelSource, precision: str) -> None:
         if source.exported:
             raise InformerError("The torch back end needs a model folder. For an ONNX file use auto, cpu or tensorrt.")

@@ -74,6 +74,7 @@ def compile_runner(graph: onnx.ModelProto, precision: str) -> Runner:
 
 class CpuBackend:
     device = "cpu"
+    slow_to_prepare = False
 
     def __init__(self, source: ModelSource, precision: str) -> None:
         self._source = source

@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 class TensorRTBackend:
     device = "cuda"
+    slow_to_prepare = True
 
     def __init__(self, source: ModelSource, precision: str) -> None:
         self._source = source

@@ -62,6 +62,13 @@ def test_many_shapes_are_each_prepared_once(prepared):
     assert len(prepared.sizes) == len(set(prepared.sizes)) == 6
 
 
+def test_a_back_end_that_is_slow_to_prepare_waits_for_the_cameras_shape(prepared, monkeypatch):
+    monkeypatch.setattr(TorchBackend, "slow_to_prepare", True)
+    segmenter = load("torch")
+    segmenter(WIDE)
+    assert prepared.sizes == [segmenter.input_size(WIDE_SIZE)]
+
+
 def test_preparing_a_shape_holds_up_no_other(prepared):
     segmenter, started, finish = load("torch"), threading.Event(), threading.Event()
 
@@ -114,7 +121,7 @@ def test_a_lasting_error_with_nothing_to_take_over_is_a_lost_device(monkeypatch,
 
 
 @pytest.mark.parametrize("first", ["cpu", "torch"])
-def test_a_folder_that_changes_under_a_running_model_poisons_nothing(tmp_path, monkeypatch, first):
+def test_a_folder_that_changes_under_a_running_model_poisons_nothing(tmp_path, monkeypatch, jobs_here, first):
     monkeypatch.setenv("INFORMER_CACHE", str(tmp_path / "cache"))
     source = ModelSource(shutil.copytree(MODEL, tmp_path / "model"))
     weights = tmp_path / "model/weights.safetensors"

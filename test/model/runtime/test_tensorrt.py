@@ -15,7 +15,7 @@ from informer_model.runtime.backend import OutOfMemory, has_gpu
 from informer_model.runtime.child import ChildCrashed, ChildStopped
 from informer_model.runtime.tensorrt import store
 from support.commands import informer, python, refused
-from support.needs import need_module
+from support.needs import ROOT, need_module
 
 RTX = {"INFORMER_TENSORRT": "rtx"}
 BUILD = """
@@ -33,11 +33,6 @@ for path in sys.argv[1:]:
 """
 
 
-def export(model, path, *flags):
-    assert informer("export", "--model", model, "--out", path, "--size", "224x112", *flags) == 0
-    return path
-
-
 @pytest.fixture
 def plugin(monkeypatch):
     need_module("tensorrt_rtx")
@@ -49,29 +44,27 @@ def plugin(monkeypatch):
     return plugin
 
 
-@pytest.mark.parametrize("model", ["toy_model", "imported_model"])
-def test_graphs_without_the_plugin_build_in_both_precisions(request, tmp_path, model):
+def test_graphs_without_the_plugin_build_in_both_precisions(export_with, imported_model, tmp_path):
     need_module("tensorrt_rtx")
-    folder = request.getfixturevalue(model)
-    paths = [export(folder, tmp_path / f"{precision}.onnx", "--precision", precision) for precision in ("fp32", "half")]
+    paths = [export_with(), export_with("--precision=half")]
+    for precision in ("fp32", "half"):
+        paths.append(path := tmp_path / f"{precision}.onnx")
+        flags = "--size=160x96", f"--precision={precision}"
+        assert informer("export", "--model", imported_model, "--out", path, *flags) == 0
     status, output = python("-c", BUILD, *paths, env=RTX)
-    assert status == 0 and output.count("built True") == 2, output
+    assert status == 0 and output.count("built True") == 4, output
 
 
-@pytest.mark.parametrize("precision", ["fp32", "half"])
-def test_the_parser_finds_and_creates_our_plugin(toy_model, tmp_path, precision):
+@pytest.mark.parametrize("flags", [[], ["--precision=half"]])
+def test_the_parser_finds_and_creates_our_plugin(export_with, flags):
     need_module("tensorrt_rtx")
     # tensorrt-rtx aborts once it has the plugin, so the exit status says nothing.
-    _, output = python(
-        "-c", BUILD, export(toy_model, tmp_path / "plugin.onnx", "--plugin", "--precision", precision), env=RTX
-    )
-    assert "created InformerDeformableAttention [4, 8, 8, 16, 16, 32]" in output, output
+    _, output = python("-c", BUILD, export_with(*flags, "--plugin"), env=RTX)
+    assert "created InformerDeformableAttention [6, 8, 12, 16, 24, 32]" in output, output
 
 
-def test_a_half_graph_keeps_norms_and_positions_in_fp32(toy_model, tmp_path):
-    graph = onnx.shape_inference.infer_shapes(
-        onnx.load(export(toy_model, tmp_path / "half.onnx", "--precision", "half"))
-    ).graph
+def test_a_half_graph_keeps_norms_and_positions_in_fp32(export_with):
+    graph = onnx.shape_inference.infer_shapes(onnx.load(export_with("--precision=half"))).graph
     types = {item.name: item.type.tensor_type.elem_type for item in graph.value_info}
 
     def seen(operator, position):
@@ -201,7 +194,8 @@ def test_an_engine_that_disagrees_is_refused_with_advice():
 
 
 @pytest.mark.skipif(has_gpu(), reason="shows what happens without a GPU")
-def test_without_tensorrt_auto_says_why_and_goes_on(toy_onnx, monkeypatch, caplog):
-    assert "NVIDIA GPU" in refused("build-engine", "--model", toy_onnx)
+def test_without_tensorrt_auto_says_why_and_goes_on(monkeypatch, caplog):
+    model = ROOT / "test/released/files/model.onnx"
+    assert "NVIDIA GPU" in refused("build-engine", "--model", model)
     monkeypatch.setattr(segmenter, "has_gpu", lambda: True)
-    assert Segmenter.load(toy_onnx).backend == "cpu" and "instead of tensorrt" in caplog.text
+    assert Segmenter.load(model).backend == "cpu" and "instead of tensorrt" in caplog.text
