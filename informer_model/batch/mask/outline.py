@@ -34,8 +34,8 @@ def vehicle_mask(steadiness: Steadiness) -> Pixels:
     for turns in range(4):  # Each border takes its turn at the bottom.
         facing = np.minimum(2 * np.abs(steadiness.edges[..., turns % 2]) / (steady + 1e-6), 1)
         gain = np.minimum(steady - _STEADY, (steady - _STEADY) * telling * facing - 0.05 * (1 - telling))
-        maps = (np.rot90(item, turns) for item in (gain, steadiness.change, steadiness.brightness))
-        mask |= np.rot90(_parts_at_bottom(*maps, may_be_sky=turns > 0), -turns)
+        gain, change, brightness = (np.rot90(item, turns) for item in (gain, steadiness.change, steadiness.brightness))
+        mask |= np.rot90(_parts_at_bottom(gain, change, brightness, may_be_sky=turns > 0), -turns)
     # An outline may stray into a part that has a pattern.
     closed = cv2.morphologyEx(mask.astype(np.uint8) * 255, cv2.MORPH_CLOSE, np.ones((1, _NOTCH), np.uint8))
     widened = cv2.dilate(closed, np.ones((2 * _MARGIN + 1,) * 2, np.uint8))
@@ -54,12 +54,12 @@ def _across_the_flow(edges: Map) -> Map:
     as does whatever is near that spot.
     """
     height, width, _ = edges.shape
-    places = np.stack(np.mgrid[:height, :width], -1).astype(np.float32)
+    places = np.indices((height, width), np.float32).transpose(1, 2, 0)
     steady = np.linalg.norm(edges, axis=-1)
     normals = edges / (steady[..., None] + 1e-6)
 
     def crossing(spot: tuple[int, int], step: int) -> tuple[Map, Map]:
-        rays = places[::step, ::step] - np.float32(spot)
+        rays = places[::step, ::step] - np.array(spot, np.float32)
         distance = np.linalg.norm(rays, axis=-1)
         return np.abs((rays * normals[::step, ::step]).sum(-1)) / (distance + 1), distance
 

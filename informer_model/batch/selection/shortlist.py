@@ -80,5 +80,5 @@ class Shortlist:
             reasons.append(f"uncertain: confidence {1 - candidate.doubt:.2f}, usually {1 - usual:.2f}")
         rare = np.flatnonzero(candidate.visible & (self._frames_with <= _RARE_SHARE * self._frames))
         if rare.size:
-            reasons.append("rare: " + ", ".join(self._classes[index].name for index in rare))
+            reasons.append("rare: " + ", ".join(self._classes[index].name for index in rare.tolist()))
         return "; ".join(reasons) or "unlike the other picks"

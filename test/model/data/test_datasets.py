@@ -14,8 +14,8 @@ from informer_model.data.datasets import open_dataset
 from informer_model.media.images import write_image
 from support.commands import refused
 from support.needs import real_data
-from support.scenes import CLASS_LIST, CONE, scene
 from support.own_data import TOY_FOLDER
+from support.scenes import CLASS_LIST, CONE, scene
 
 
 def write_pair(root, image, labels, values):
