@@ -19,6 +19,7 @@ from informer_model.core.pixels import Pixels
 from informer_model.core.reporting import log_to_stderr, one_line_errors
 from informer_model.core.tables import markdown_table
 from informer_model.data import cvat
+from informer_model.data.audit import audit
 from informer_model.data.datasets import Dataset, open_dataset
 from informer_model.data.frame_list import FRAME_LIST, read_frame_list
 from informer_model.data.pairing import Pair
@@ -95,16 +96,17 @@ def main() -> None:
         pool = open_dataset(given.data, training=True)
         if not pool.own_classes or set(pool.pairs) & set(open_dataset(given.data).pairs):
             raise InformerError(f"{given.data} is no `folder` set with separate splits for training and scoring.")
-        picked = picked_pairs(given.selection, pool)
+        usable = set(audit(pool).dataset.pairs)
+        picked = {name: pair for name, pair in picked_pairs(given.selection, pool).items() if pair in usable}
         if not 0 < given.count <= len(picked):
             raise InformerError(f"--count must be from 1 to the {len(picked)} frames of {given.selection}.")
         write_export(given.selection / "export.zip", pool, picked)
         results: dict[str, list[Score]] = {}
         for seed in range(given.seeds):
-            drawn = random.Random(seed).sample(pool.pairs, given.count)
-            for kind, pairs in (("picked", list(picked.values())[: given.count]), ("random", drawn)):
+            shuffled = [pair for pair in random.Random(seed).sample(pool.pairs, len(pool.pairs)) if pair in usable]
+            for kind, pairs in (("picked", list(picked.values())), ("random", shuffled)):
                 out = given.out / f"{kind}{given.count}_seed{seed}"
-                results.setdefault(kind, []).append(_score(out, pool, pairs, seed, given.overrides))
+                results.setdefault(kind, []).append(_score(out, pool, pairs[: given.count], seed, given.overrides))
     if results:
         print(_table(results))
 
