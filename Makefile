@@ -17,7 +17,7 @@ export LD_LIBRARY_PATH := $(shell printf %s "$$LD_LIBRARY_PATH" | tr : '\n' | gr
 # Training on a CPU frees and takes the same large blocks at every step. Keeping them saves the page faults.
 KEEP_MEMORY := MALLOC_MMAP_THRESHOLD_=4000000000 MALLOC_TRIM_THRESHOLD_=16000000000
 
-.PHONY: demo test lint test-gpu benchmark planners soak compat starter ablation
+.PHONY: demo test lint test-gpu benchmark planners soak compat models starter ablation
 
 demo: .venv/.demo
 	@$(BIN)/python -m informer_ros.demo --model="$$MODEL" --topic="$$TOPIC" -- "$$INPUT"
@@ -38,6 +38,7 @@ test-gpu: .venv/.test
 benchmark: .venv/.demo
 	$(BIN)/informer benchmark
 	$(BIN)/informer benchmark --model "$$MODEL"
+	$(BIN)/python -m informer_model.benchmark.messages
 	$(BIN)/python -m informer_ros.benchmark --model "$$MODEL"
 	$(BIN)/python -m informer_model.benchmark.logs --model "$$MODEL" $${INPUT:+"$$INPUT"}
 
@@ -48,11 +49,16 @@ soak: .venv/.test
 	$(BIN)/python -m informer_ros.benchmark --model "$$MODEL" --trials soak --seconds 1200
 
 TRAIN := $(KEEP_MEMORY) $(BIN)/torchrun --nproc-per-node $(PROCESSES) --master-addr 127.0.0.1 -m informer_model train
-starter: runs/starter/model
-	$(TRAIN) starter_refine data_root="$$DATA"
+models: runs/fast/model
+starter: runs/starter_refine/model
 
-runs/starter/model: | .venv/.demo
-	$(TRAIN) starter data_root="$$DATA"
+# Each recipe starts from the model of the one before it.
+runs/fast/model: | runs/starter_taught/model
+runs/starter_taught/model: | runs/large/model
+runs/large/model: | runs/starter_refine/model
+runs/starter_refine/model: | runs/starter/model
+runs/%/model: | .venv/.demo
+	$(TRAIN) $* data_root="$$DATA"
 
 ablation: .venv/.demo
 	$(KEEP_MEMORY) $(BIN)/informer ablation --config table4_small data_root="$$DATA"

@@ -4,8 +4,8 @@
   <name>informer_ros</name>
   <version>0.2.0</version>
   <description>
-    Semantic segmentation of driving scenes with INFormer. The code is Apache-2.0. The bundled starter model was
-    trained on CamVid and KITTI, whose data are for non-commercial use only, and is not fit to steer a vehicle.
+    Semantic segmentation of driving scenes with INFormer. The code is Apache-2.0. The bundled models were
+    trained on CamVid, KITTI and BDD100K, which are for non-commercial use only, and are not fit to steer a vehicle.
   </description>
   <maintainer email="maintainers@users.noreply.informerros.example">informer_ros maintainers</maintainer>
   <license file="LICENSE">Apache-2.0</license>

@@ -77,10 +77,8 @@ setup(
         "ros-generators": [*ros_wheels("jazzy", GENERATORS), "catkin-pkg", "empy<4"],
         "gpu": ["cuda-bindings>=12.8"],
         "tensorrt": ["tensorrt>=10.3", "pycuda>=2024.1"],
-        "tensorrt-cu12": [
-            'tensorrt-cu12>=10.3; platform_machine == "x86_64"',
-            "pycuda>=2024.1",
-        ],  # for a driver older than 580
+        # For a driver older than 580.
+        "tensorrt-cu12": ['tensorrt-cu12>=10.3; platform_machine == "x86_64"', "pycuda>=2024.1"],
         "int8": ["nncf>=2.15", "onnxruntime>=1.18"],
         "ray": [RAY],
         "test": [

@@ -19,7 +19,7 @@
     drivable_area:
       resolution: 0.2
       range: 20.0
-      min_confidence: 0.5
+      min_confidence: 0.7
       # free_classes: [road]
       # unknown_classes: [sky]
     ground_map:
@@ -32,7 +32,7 @@
       max_wait: 0.5
       model_wait: 3.0
       max_offset: 0.5
-      min_confidence: 0.5
+      min_confidence: 0.6
     autoware:
       min_confidence: 0.8
       # classes: {cone: obstacle}

@@ -9,7 +9,7 @@ from support.commands import python
 from support.needs import ROOT, need, need_module
 
 SHIPPED = (
-    "informer_model/starter/weights.safetensors",
+    *(f"informer_model/{name}/weights.safetensors" for name in ("starter", "fast", "large")),
     "informer_model/recipes/starter.yaml",
     "informer_model/runtime/kernel/deformable_attention.cu",
     "informer_model/evaluation/report.html",

@@ -77,7 +77,7 @@ class Sequence:
         # Poses and Tr are those of camera 0, and the colour camera sits beside it.
         base_in_first = calibration["Tr"] @ np.linalg.inv(LIDAR_IN_BASE)
         first_in_colour = rigid(np.linalg.solve(self.matrix, calibration["P2"][:3, 3]), Rotation.identity())
-        self.optical_in_base = np.linalg.inv(first_in_colour @ base_in_first)
+        self.optical_in_base: Matrix = np.linalg.inv(first_in_colour @ base_in_first)
         poses = np.loadtxt(folder / "poses.txt", ndmin=2)
         self.vehicle = [np.linalg.inv(base_in_first) @ _square(pose) @ base_in_first for pose in poses]
         self.stamps = [_START + round(seconds * SECOND) for seconds in np.loadtxt(folder / "times.txt", ndmin=1)]
@@ -86,7 +86,7 @@ class Sequence:
         """[3, n]"""
         return np.fromfile(self.folder / f"velodyne/{self.images[number].stem}.bin", np.float32).reshape(-1, 4).T[:3]
 
-    def truth(self, number: int) -> NDArray[np.uint32]:
+    def truth(self, number: int) -> NDArray[np.integer]:
         return np.fromfile(self.folder / f"labels/{self.images[number].stem}.label", np.uint32) & 0xFFFF
 
     def messages(self) -> Iterator[tuple[str, int, Any]]:
@@ -97,8 +97,8 @@ class Sequence:
         for number, (path, stamp) in enumerate(zip(self.images, self.stamps, strict=False)):
             yield "/tf", stamp, transforms_message(stamp, ("odom", "base_link", self.vehicle[number]))
             yield INFO, stamp, calibration_message(stamp, "camera_optical", self.matrix, width, height)
-            picture = {"format": "png" if path.suffix == ".png" else "jpeg", "data": np.fromfile(path, np.uint8)}
-            picture["header"] = header_fields(stamp, "camera_optical")
+            header, codec = header_fields(stamp, "camera_optical"), "png" if path.suffix == ".png" else "jpeg"
+            picture = {"header": header, "format": codec, "data": np.fromfile(path, np.uint8)}
             yield CAMERA, stamp, bag_message(types.COMPRESSED_IMAGE, picture)
             cloud = {"header": header_fields(stamp, "velodyne"), **plain_cloud(self.points(number))}
             yield LIDAR, stamp, bag_message(CLOUD_TYPE, cloud)

@@ -42,9 +42,8 @@ class CameraSettings(Settings):
     pose: Pose | None = None
     rectified: bool | None = None  # by default, whether the topic's name says so
     frame_axes: Literal["auto", "optical", "body"] = "auto"  # of the TF frame that camera_info names
-    bit_depth: int | None = Field(
-        default=None, ge=MIN_BIT_DEPTH, le=MAX_BIT_DEPTH
-    )  # how many of the stored bits the sensor uses
+    # How many of the stored bits the sensor uses.
+    bit_depth: int | None = Field(default=None, ge=MIN_BIT_DEPTH, le=MAX_BIT_DEPTH)
 
 
 class Extent(Settings):
@@ -67,7 +66,7 @@ class Extent(Settings):
 class GridSettings(Extent):
     free_classes: list[str] = ["road"]
     unknown_classes: list[str] = []
-    min_confidence: Share = 0.5
+    min_confidence: Share = 0.7  # docs/accuracy.md has what it stops and what it costs.
 
 
 class MapSettings(Extent):
@@ -80,7 +79,7 @@ class LidarSettings(Settings):
     max_wait: float = Field(default=0.5, ge=0, le=5)
     model_wait: float = Field(default=3.0, ge=0, le=5)  # instead, while the model is at work on a nearer frame
     max_offset: float = Field(default=0.5, gt=0, le=5)  # between the stamps of a cloud and a frame
-    min_confidence: Share = 0.5
+    min_confidence: Share = 0.6
 
 
 class AutowareSettings(Settings):

@@ -43,7 +43,7 @@ class Transform(NamedTuple):
     extrapolated: bool = False  # A later message may still improve it.
 
 
-def rigid(position: Sequence[float] | NDArray[np.float64], rotation: Rotation) -> Matrix:
+def rigid(position: Sequence[float] | NDArray[np.floating], rotation: Rotation) -> Matrix:
     matrix = np.eye(4)
     matrix[:3, :3], matrix[:3, 3] = rotation.as_matrix(), position
     return matrix

@@ -37,7 +37,9 @@ def with_lineage(
 ) -> ModelInfo:
     """`info.licence` is the terms of own data that state none. `taught` holds teachers and what they labelled."""
     stated = None if info.licence == UNSPECIFIED or (parent and info.licence == parent.licence) else info.licence
-    start = parent.parts() if parent else [weights_part("backbone", info.architecture.backbone.source)]
+    start = parent.parts() if parent else []
+    if not parent or parent.architecture.backbone.source != info.architecture.backbone.source:
+        start = [weights_part("backbone", info.architecture.backbone.source), *start]
     data = [
         data_part(f"{item.title} ({item.folder_name})", item.terms or stated)
         if item.folder_name

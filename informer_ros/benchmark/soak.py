@@ -72,6 +72,7 @@ def soak(model: str, seconds: float) -> dict[str, float]:
         start, lives = time.monotonic(), itertools.cycle(zip(_SIZES, _TRANSITIONS, strict=True))
         while time.monotonic() - start < seconds or len(memory) < 4:
             size, transitions = next(lives)
+            rig.ages_ms.clear()
             with peer("camera", image_topic("a"), "--faulty", f"--size={size}") as camera:
                 rig.until(lambda: rig.ages_ms["a"])
                 counts["swaps"] += _swap_model(rig, model)

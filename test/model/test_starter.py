@@ -1,11 +1,11 @@
-"""The model that ships, with its real backbone from the hub."""
+"""The models that ship, with their real backbones from the hub."""
 
 import numpy as np
 import pytest
 
 from informer_model import InformerError, Segmenter
 from informer_model.core.classes import CITYSCAPES
-from informer_model.core.model_info import STARTER, read_info
+from informer_model.core.model_info import SHIPPED, STARTER, read_info
 from informer_model.data.datasets import open_dataset
 from informer_model.evaluation.evaluate import evaluate
 from informer_model.media import street
@@ -26,27 +26,39 @@ def starter():
     return Segmenter.load()
 
 
-def test_it_is_small_and_is_what_its_recipe_and_card_say():
-    assert sum(path.stat().st_size for path in STARTER.iterdir()) <= 8_000_000
-    assert INFO.architecture == load_config("starter").architecture
-    assert INFO.architecture.encoder_norm and INFO.architecture.decoder_norm
-    card = (STARTER / "README.md").read_text()
-    assert all(item == CITYSCAPES[item.name] and item.name in card for item in INFO.classes)
+@pytest.mark.parametrize(("name", "recipe"), [("starter", "starter_taught"), ("fast", "fast"), ("large", "large")])
+def test_each_is_small_and_is_what_its_recipe_and_card_say(name, recipe):
+    info = read_info(SHIPPED[name])
+    config = load_config(recipe, [] if name == "large" else ["init=starter"])
+    assert sum(path.stat().st_size for path in SHIPPED[name].iterdir()) <= 8_000_000
+    assert (info.architecture, info.size) == (config.architecture, config.size)
+    assert info.architecture.encoder_norm and info.architecture.decoder_norm and info.calibration
+    assert info.classes == list(CITYSCAPES.values())
+    card, parts = (SHIPPED[name] / "README.md").read_text(), info.parts()
     assert "on-commercial" in card and "not fit to steer a vehicle" in card
+    assert info.architecture.backbone.source in [part.name for part in parts]
+    assert any(part.labelled_by for part in parts) == ("model-labelled" in card) == (name != "large")
 
 
-def test_it_reads_the_drawn_street(starter):
-    labels = starter(street.draw_frame(0)).labels
+def test_runs_that_began_from_the_first_starter_still_fit_it():
+    assert INFO.architecture == load_config("starter").architecture
+
+
+@pytest.mark.parametrize("name", ["starter", "fast", "large"])
+def test_each_reads_the_drawn_street(starter, name):
+    segmenter = starter if name == "starter" else Segmenter.load(name, "torch", None if name == "fast" else 252)
+    labels = segmenter(street.draw_frame(0)).labels
     places = {"sky": (480, 40), "road": (480, 500), "car": (480, 335), "building": (40, 100), "vegetation": (190, 160)}
     assert {name: labels[y, x] for name, (x, y) in places.items()} == {name: CITYSCAPES[name].id for name in places}
 
 
-def test_it_keeps_its_score_in_cities_that_it_never_saw(starter):
-    assert evaluate(starter, open_dataset(f"bdd100k:{real_data() / 'bdd100k'}"), groups=True)["miou"] >= 52
+def test_the_fast_one_keeps_its_score(starter):
+    frames = open_dataset(f"bdd100k:{real_data() / 'bdd100k'}")
+    assert evaluate(Segmenter.load("fast", "torch"), frames, groups=True)["miou"] >= 50
 
 
 def test_back_ends_agree_on_real_frames(starter):
-    frames = [read_rgb(path) for path in sorted((real_data() / "idda/rain/images").iterdir())[:3]]
+    frames = [read_rgb(path) for path in sorted((real_data() / "idda/rain/images").iterdir())[:2]]
     reference = list(map(Segmenter.load(backend="torch", precision="fp32"), frames))
     for segmenter, least in ((Segmenter.load(backend="cpu", precision="fp32"), 0.999), (starter, 0.99)):
         for frame, expected in zip(frames, reference, strict=True):

@@ -6,7 +6,7 @@ import pytest
 
 from informer_model.core.files import sha256
 from informer_model.core.lineage import data_part, is_non_commercial, non_commercial, teacher_parts, weights_part
-from informer_model.core.model_info import STARTER, read_info
+from informer_model.core.model_info import SHIPPED, STARTER, read_info
 from informer_model.data.datasets import open_dataset
 from informer_model.training.card import with_lineage
 from support.commands import informer, refused
@@ -57,6 +57,8 @@ def test_terms_come_from_what_a_run_used(toy_data):
     )
     assert non_commercial(taught.parts()) and taught.lineage[-1].labelled_by == "starter"
     assert {part.through for part in taught.lineage if "kitti" in part.name} == {"starter"}
+    grafted = with_lineage(read_info(SHIPPED["large"]), starter, data)
+    assert {"facebook/dinov2-base", "facebook/dinov2-small"} <= {part.name for part in grafted.parts()}
     assert weights_part("backbone", "/home/me/weights/dino").name == "weights/dino"
 
 

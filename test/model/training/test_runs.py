@@ -72,6 +72,25 @@ def test_a_killed_run_resumes_to_the_same_weights(toy_data, tmp_path):
     torch.testing.assert_close(weights(tmp_path / "run"), weights(tmp_path / "whole"), atol=0, rtol=0)
 
 
+def test_a_run_resumes_after_a_release_has_replaced_its_starting_model(toy_data, tmp_path):
+    start_model = shutil.copytree(TOY, tmp_path / "starter")
+    settings = ["finetune", f"data=folder:{toy_data}", f"init={start_model}", "optimize.steps=4", "save_every=2"]
+    settings += ["augment.crop=112x84", "workers=0", "holdout=0"]
+    assert informer("train", *settings, f"out={tmp_path / 'whole'}") == 0
+    save = Optimizer.save
+
+    def save_and_stop(*arguments):
+        save(*arguments)
+        raise KeyboardInterrupt
+
+    with mock.patch.object(Optimizer, "save", save_and_stop):
+        assert informer("train", *settings, f"out={tmp_path / 'run'}") == 130
+    shutil.rmtree(start_model)
+    shutil.copytree(tmp_path / "whole/model", start_model)
+    assert informer("train", *settings, f"out={tmp_path / 'run'}") == 0
+    torch.testing.assert_close(weights(tmp_path / "run"), weights(tmp_path / "whole"), atol=0, rtol=0)
+
+
 def test_the_model_is_the_mean_of_its_last_steps(toy_data, tmp_path):
     recipe = write_recipe(tmp_path, toy_data, queries="per_class")
     for steps, share in ((3, 0), (4, 0), (4, 0.5)):
@@ -216,6 +235,7 @@ def test_an_imported_model_is_fine_tuned_with_the_norms_switched_on(imported_mod
 def test_built_in_recipes_are_valid(name):
     needs = {"finetune": ["data=folder:x"], "starter_refine": ["init=starter"]}
     needs |= {"scratch": ["data=folder:x"], "adapt": ["unlabelled=x"]}
+    needs |= {"starter_taught": ["init=starter"], "fast": ["init=starter"]}
     assert load_config(name, needs.get(name, [])).out.name == name
 
 
