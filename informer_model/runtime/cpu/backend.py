@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
@@ -14,7 +15,7 @@ from informer_model.core.sizes import Size
 from informer_model.runtime import onnx_graph
 from informer_model.runtime.backend import Runner
 from informer_model.runtime.cpu.library import ConversionExtension, ov, thread_limit
-from informer_model.runtime.cpu.sampling import translate
+from informer_model.runtime.cpu.sampling import release, translate
 from informer_model.runtime.source import ModelSource
 
 
@@ -37,10 +38,11 @@ def _in_default_domain(graph: onnx.ModelProto) -> bytes:
     return serialized
 
 
-def compile_graph(graph: onnx.ModelProto, precision: str, **options: Any) -> Any:
-    """`precision` is that of the layers which are not quantized."""
+def compile_graph(graph: onnx.ModelProto, precision: str, family: list[Any] | None = None, **options: Any) -> Any:
+    """`precision` is that of the layers which are not quantized. `family` receives our own operations."""
     core = ov.Core()
-    core.add_extension(ConversionExtension(onnx_graph.PLUGIN_NAME, partial(translate, bf16=precision == "bf16")))
+    translator = partial(translate, bf16=precision == "bf16", family=[] if family is None else family)
+    core.add_extension(ConversionExtension(onnx_graph.PLUGIN_NAME, translator))
     model = core.read_model(_in_default_domain(graph))
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
@@ -52,11 +54,12 @@ def compile_graph(graph: onnx.ModelProto, precision: str, **options: Any) -> Any
 
 
 def compile_runner(graph: onnx.ModelProto, precision: str) -> Runner:
+    family: list[Any] = []
     try:
         # Compiling and inferring both call back into Python. On the main thread, OpenVINO would catch
         # Ctrl-C there and report it as an error of its own.
         with ThreadPoolExecutor(1) as aside:
-            request = aside.submit(compile_graph, graph, precision).result().create_infer_request()
+            request = aside.submit(compile_graph, graph, precision, family).result().create_infer_request()
     except RuntimeError as error:
         raise BackendError(f"OpenVINO cannot compile the model ({reason(error)}). Export it again.") from None
 
@@ -69,6 +72,7 @@ def compile_runner(graph: onnx.ModelProto, precision: str) -> Runner:
         labels, confidence = (request.get_tensor(name).data[0] for name in onnx_graph.OUTPUTS)
         return labels, confidence
 
+    weakref.finalize(run, release, family).atexit = False
     return run
 
 

@@ -35,9 +35,12 @@ class Sampler:
 
 
 class DeformableAttention(ov.Op):
-    def __init__(self, inputs: Sequence[Any], sampler: Sampler) -> None:
+    def __init__(self, inputs: Sequence[Any], sampler: Sampler, family: list[Any]) -> None:
+        """`family` collects the operations of one model, with their clones."""
         self.sampler = sampler
         super().__init__(self, inputs)
+        self.family = family
+        family.append(self)
 
     def validate_and_infer_types(self) -> None:
         problem = self.sampler.problem
@@ -46,7 +49,7 @@ class DeformableAttention(ov.Op):
         )
 
     def clone_with_new_inputs(self, inputs: Sequence[Any]) -> DeformableAttention:
-        return DeformableAttention(inputs, self.sampler)
+        return DeformableAttention(inputs, self.sampler, self.family)
 
     def has_evaluate(self) -> bool:
         return True
@@ -61,7 +64,14 @@ class DeformableAttention(ov.Op):
         return True
 
 
-def translate(node: Any, bf16: bool) -> list[Any]:
+def release(family: list[Any]) -> None:
+    """OpenVINO never frees an operation written in Python, and through its inputs that holds every weight before it."""
+    for operation in family:
+        for port in operation.inputs():
+            port.replace_source_output(ops.parameter(port.get_partial_shape(), port.get_element_type()).output(0))
+
+
+def translate(node: Any, bf16: bool, family: list[Any]) -> list[Any]:
     """One plugin node, whose inputs are those of `network.deformable.sample`."""
     inputs = [ops.convert(node.get_input(index), "bf16" if bf16 else "f32").output(0) for index in range(3)]
     value, offsets, logits = (list(item.get_shape()) for item in inputs)
@@ -70,4 +80,5 @@ def translate(node: Any, bf16: bool) -> list[Any]:
         raise BackendError(
             f"Deformable attention cannot take value {value} and logits {logits}. Export the model again."
         )
-    return [ops.convert(DeformableAttention(inputs, Sampler(problem)), node.get_input(0).get_element_type()).output(0)]
+    operation = DeformableAttention(inputs, Sampler(problem), family)
+    return [ops.convert(operation, node.get_input(0).get_element_type()).output(0)]
