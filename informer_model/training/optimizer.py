@@ -30,7 +30,8 @@ class Optimizer:
             share = settings.backbone_rate if name.startswith("backbone.") else 1.0
             groups.setdefault((share, settings.weight_decay if decays else 0.0), []).append(weight)
         self.adam = torch.optim.AdamW(
-            [{"params": weights, "share": share, "weight_decay": decay} for (share, decay), weights in groups.items()]
+            [{"params": weights, "share": share, "weight_decay": decay} for (share, decay), weights in groups.items()],
+            fused=True if device.type == "cpu" else None,  # A CPU otherwise takes the slowest form.
         )
         self.dtype = autocast_type(device) if settings.mixed_precision else None
         self.scaler = torch.amp.GradScaler(device.type, enabled=self.dtype == torch.float16)
