@@ -77,7 +77,7 @@ class Sequence:
         # Poses and Tr are those of camera 0, and the colour camera sits beside it.
         base_in_first = calibration["Tr"] @ np.linalg.inv(LIDAR_IN_BASE)
         first_in_colour = rigid(np.linalg.solve(self.matrix, calibration["P2"][:3, 3]), Rotation.identity())
-        self.optical_in_base: Matrix = np.linalg.inv(first_in_colour @ base_in_first)
+        self.optical_in_base: Matrix = np.linalg.inv(first_in_colour @ base_in_first).astype(np.float64)
         poses = np.loadtxt(folder / "poses.txt", ndmin=2)
         self.vehicle = [np.linalg.inv(base_in_first) @ _square(pose) @ base_in_first for pose in poses]
         self.stamps = [_START + round(seconds * SECOND) for seconds in np.loadtxt(folder / "times.txt", ndmin=1)]
