@@ -76,8 +76,7 @@ class Teaching(Settings):
     topics: list[str] = []  # of bags; by default every camera
     share: float = Field(default=0.6, gt=0, lt=1)  # of the samples, beside labelled data
     min_confidence: Chance = 0.6
-    sizes: list[SizeRequestField] = Field(default=[None], min_length=1)  # the teacher votes over these
-    mirror: bool = False
+    size: SizeRequestField = None  # the teacher's input
     detector: str | None = None
     cache: Path | None = None
 

@@ -1,4 +1,4 @@
-"""A COCO detector as a second teacher: its boxes tell vehicles apart, and find people that the first one misses."""
+"""A COCO detector as a second teacher: its boxes tell vehicles apart, and find missed people and the own bonnet."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ from informer_model.network.storage import load_transformers
 
 _INPUT = Size(896, 512)
 _MIN_SCORE = 0.8
+_MIN_BONNET_SCORE = 0.3  # It shows little of a car, and its place vouches for it.
 _MISSED_BELOW = 0.15  # the share of a person's box that the teacher calls person or rider
 # DETR stores its ResNet under timm's names, and timm needs torchvision. These are transformers' names for the same.
 _RESNET_NAMES = {
@@ -50,6 +51,11 @@ class Box(NamedTuple):
         columns = (max(0, round(self.left + share * self.width)) for share in (left, right))
         return slice(*rows), slice(*columns)
 
+    def is_bonnet(self, frame: Size) -> bool:
+        """A car that lies across the whole bottom of the frame is the one that carries the camera."""
+        at_bottom = self.top > 0.55 * frame.height and self.top + self.height > 0.97 * frame.height
+        return self.name == "car" and at_bottom and self.width > 0.8 * frame.width
+
 
 class Detector:
     """A DETR with a ResNet-50."""
@@ -72,10 +78,11 @@ class Detector:
             found = self.model(pixel_values=pixels[None].permute(0, 3, 1, 2).to(self.device))
         scores, kinds = found.logits[0].float().softmax(-1)[:, :-1].max(-1)
         boxes = []
-        for query in (scores >= _MIN_SCORE).nonzero()[:, 0]:
+        for query in (scores >= _MIN_BONNET_SCORE).nonzero()[:, 0]:
             x, y, width, height = (found.pred_boxes[0, query].float().cpu() * torch.tensor(size * 2)).tolist()
-            name = self.model.config.id2label[int(kinds[query])]
-            boxes.append(Box(name, x - width / 2, y - height / 2, width, height))
+            box = Box(self.model.config.id2label[int(kinds[query])], x - width / 2, y - height / 2, width, height)
+            if scores[query] >= _MIN_SCORE or box.is_bonnet(size):
+                boxes.append(box)
         return boxes
 
 
@@ -87,6 +94,15 @@ def refine(
 
     def pixels_of(*wanted: str) -> NDArray[np.bool_]:
         return np.isin(labels, [position for position, name in enumerate(names) if name in wanted])
+
+    bonnets = [box for box in boxes if box.is_bonnet(size_of(labels))]
+    boxes = [box for box in boxes if box not in bonnets]
+    if bonnets and "car" in names:
+        # It mirrors the road, so the teacher takes it for road. Only the lower middle of its box is surely bonnet.
+        bonnet = min(bonnets, key=lambda item: item.height)
+        sure[bonnet.part()] = False
+        body = bonnet.part(0.1, 0.4, 0.9, 1)
+        labels[body], sure[body] = names.index("car"), True
 
     people = [box for box in boxes if box.name == "person"]
     groups = {group: pixels_of(*GROUPS[group]) for group in ("car", "rider")}

@@ -29,7 +29,7 @@ from informer_model.core.sizes import Size
 from informer_model.data.datasets import Dataset, Pair
 from informer_model.data.label_sets import LabelSet
 from informer_model.media.images import write_image
-from informer_model.runtime.segmenter import Segmentation, Segmenter
+from informer_model.runtime.segmenter import Segmenter
 from informer_model.runtime.source import ModelSource
 from informer_model.training.config import TrainConfig
 from informer_model.training.detector import Detector, refine
@@ -77,7 +77,7 @@ class Teacher:
             self._check_cache()
             write_text(self.cache / _RECORD, json.dumps(self._record, indent=1) + "\n")
             datasets = [self._dataset(name) for name in self.config.unlabelled]
-        for model in ("_segmenters", "_detector"):  # The student needs their memory.
+        for model in ("_segmenter", "_detector"):  # The student needs their memory.
             vars(self).pop(model, None)
         return datasets
 
@@ -144,34 +144,22 @@ class Teacher:
         return stems
 
     @cached_property
-    def _segmenters(self) -> list[Segmenter]:
-        return [Segmenter.load(self.source.path, size=size) for size in self.settings.sizes]
+    def _segmenter(self) -> Segmenter:
+        return Segmenter.load(self.source.path, size=self.settings.size)
 
     @cached_property
     def _detector(self) -> Detector | None:
         return Detector(self.settings.detector) if self.settings.detector else None
 
     def label(self, image: Pixels) -> Pixels:
-        views = [segmenter(image) for segmenter in self._segmenters]
-        if self.settings.mirror:
-            mirrored = [segmenter(image[:, ::-1]) for segmenter in self._segmenters]
-            views += [Segmentation(view.labels[:, ::-1], view.confidence[:, ::-1]) for view in mirrored]
-        voted = vote(views)
+        result = self._segmenter(image)
         classes = self.source.info.classes
         positions = np.full(256, IGNORE, np.uint8)
         positions[[item.id for item in classes]] = range(len(classes))
-        labels, sure = positions[voted.labels], voted.confidence >= 255 * self.settings.min_confidence
+        labels, sure = positions[result.labels], result.confidence >= 255 * self.settings.min_confidence
         if self._detector:
             labels, sure = refine(labels, sure, self._detector(image), [item.name for item in classes])
         return np.where(sure, labels, IGNORE).astype(np.uint8)
-
-
-def vote(views: Sequence[Segmentation]) -> Segmentation:
-    """Each pixel's best supported label. A view that gives another label lends it no confidence."""
-    labels = np.stack([view.labels for view in views])
-    confidence = np.stack([view.confidence for view in views])
-    support = np.stack([np.where(labels == candidate, confidence, 0).mean(0) for candidate in labels])
-    return Segmentation(np.take_along_axis(labels, support.argmax(0)[None], 0)[0], support.max(0).astype(np.uint8))
 
 
 def _meanings(taught: Sequence[LabelClass], learned: Sequence[LabelClass]) -> tuple[Meaning, ...]:

@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 
-from informer_model import InformerError, Segmentation, Segmenter
+from informer_model import InformerError, Segmenter
 from informer_model.core.classes import CITYSCAPES, IGNORE
 from informer_model.core.model_info import read_info
 from informer_model.data.audit import audit
@@ -16,7 +16,7 @@ from informer_model.media import street
 from informer_model.media.images import write_image
 from informer_model.training.config import load_config
 from informer_model.training.detector import Box, Detector, refine
-from informer_model.training.teacher import Teacher, vote
+from informer_model.training.teacher import Teacher
 from support.bags import raw, write_bag
 from support.commands import informer, refused
 from support.models import write_recipe
@@ -77,24 +77,15 @@ def test_the_cache_goes_on_where_it_stopped_and_only_with_the_same_teaching(logs
     assert len(teacher_of(logs, "teaching.frames=3").datasets()[0].pairs) == 3 and len(seen) == 7
     shutil.rmtree(logs)
     assert teacher_of(logs).datasets()[0].pairs == dataset.pairs
-    with pytest.raises(InformerError, match=r"other settings \(mirror\)"):
-        teacher_of(logs, "teaching.mirror=true")
+    with pytest.raises(InformerError, match=r"other settings \(size\)"):
+        teacher_of(logs, "teaching.size=112")
 
 
-@pytest.mark.parametrize("mirror", [False, True])
-def test_what_the_teacher_doubts_is_left_out(logs, mirror):
+def test_what_the_teacher_doubts_is_left_out(logs):
     image, truth = scene(100)
-    labels = teacher_of(logs, "teaching.min_confidence=0.9", f"teaching.mirror={mirror}").label(image)
+    labels = teacher_of(logs, "teaching.min_confidence=0.9").label(image)
     sure, ids = labels != IGNORE, np.array([item.id for item in CLASSES])
     assert 0.6 < sure.mean() < 0.99 and np.mean(ids[labels[sure]] == truth[sure]) > 0.995
-
-
-def test_views_that_disagree_lower_the_confidence():
-    def view(labels, confidence):
-        return Segmentation(np.array([labels], np.uint8), np.array([confidence], np.uint8))
-
-    voted = vote([view([1, 1], [240, 240]), view([1, 2], [120, 150]), view([1, 2], [240, 150])])
-    assert voted.labels.tolist() == [[1, 2]] and voted.confidence.tolist() == [[200, 100]]
 
 
 def test_pasted_objects_come_from_labelled_frames(toy_data):
@@ -143,6 +134,16 @@ def test_boxes_split_vehicles_and_add_missed_people():
         person,
     ]
     assert sure[15, 15] and sure[30, 155] and not sure[30, 150] and sure[80, 130] and refined[80, 130] == road
+
+
+def test_the_own_bonnet_is_not_taught_as_road():
+    names = list(CITYSCAPES)
+    labels = np.full((100, 200), names.index("road"), np.uint8)
+    refined, sure = refine(labels, np.ones_like(labels, bool), [Box("car", 0, 80, 200, 20)], names)
+    assert names[refined[95, 100]] == "car" and sure[95, 100]
+    assert sure[:80].all() and not (sure & (refined == labels))[80:].any()
+    refined, sure = refine(labels, np.ones_like(labels, bool), [Box("car", 50, 80, 100, 20)], names)
+    assert sure.all() and (refined == labels).all()
 
 
 def test_the_real_detector_finds_the_drawn_car():
