@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
+import platform
 import sys
 from collections.abc import Sequence
 
@@ -18,12 +20,20 @@ The ROS 2 node that turns camera topics into labels, overlays and maps for plann
   ros2 launch informer_ros segment.launch.py --show-args
 
 config/segmenter.yaml lists the parameters with their defaults, and docs/node.md explains them."""
+_M_ARENA_MAX = -8  # from malloc.h
+
+
+def _share_one_heap() -> None:
+    """Each activation and each swap starts threads. glibc would give each a heap, and keep freed frames in all."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def main(args: Sequence[str] | None = None) -> None:
     if {"-h", "--help"} & set(sys.argv[1:] if args is None else args):
         print(_USAGE)
         return
+    _share_one_heap()
     with ros_process(args):
         import rclpy
 
