@@ -1,4 +1,4 @@
-"""Draw the README's pictures: the products on the drawn street, and the table of models as a plot."""
+"""Draw the README's pictures: the products on the drawn street, and the table of models as a plot. Needs matplotlib."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from informer_model import Segmenter
 from informer_model.benchmark.kitti_bags import calibration_message, transforms_message
+from informer_model.core.model_info import SHIPPED
 from informer_model.core.pixels import Pixels
 from informer_model.media import street
 from informer_model.perception.frames import SECOND, Frame
@@ -54,7 +55,7 @@ def drive() -> tuple[Pixels, dict[str, Fields]]:
 def draw_products() -> None:
     image, sent = drive()
     figure, (frame, overlay, ground) = plt.subplots(
-        1, 3, figsize=(12, 3), width_ratios=(16, 16, 6), layout="constrained"
+        1, 3, figsize=(12, 3.2), width_ratios=(16, 16, 6), layout="constrained"
     )
     frame.imshow(image)
     overlay.imshow(np.reshape(sent["overlay"]["data"], image.shape))
@@ -73,18 +74,14 @@ def draw_models() -> None:
     """From the first table of accuracy.md, so that each figure stands once."""
     lines = (DOCS / "accuracy.md").read_text(encoding="utf-8").split("\n\n|")[1].split("\n\n")[0].splitlines()
     names, _, *rows = ([cell.strip(" `*") for cell in line.strip("|").split("|")] for line in lines)
-    models = [dict(zip(names, row, strict=True)) for row in rows]
+    models = [dict(zip(names, row, strict=True)) for row in rows if row[0] in SHIPPED]
     rates = [float(model["Frames/s"]) for model in models]
     figure, axes = plt.subplots(figsize=(6, 3.2), layout="constrained")
     for data in ("CamVid", "BDD100K"):
-        axes.plot(rates, [float(model[data]) for model in models], "o", label=data)
+        axes.plot(rates, [float(model[data]) for model in models], "o-", label=data)
     for model, rate in zip(models, rates, strict=True):
-        if model["Model"].isalpha():
-            axes.annotate(
-                model["Model"], (rate, float(model["CamVid"])), (0, 7), textcoords="offset points", ha="center"
-            )
-    axes.set(xscale="log", xlabel="Frames/s on two CPU cores", ylabel="mIoU over 11 groups")
-    axes.xaxis.set_major_formatter("{x:g}")
+        axes.annotate(model["Model"], (rate, float(model["CamVid"])), (0, 7), textcoords="offset points", ha="center")
+    axes.set(xlabel="Frames/s on two CPU cores", ylabel="mIoU over 11 groups")
     axes.margins(0.15)
     axes.grid(alpha=0.3)
     axes.legend()
