@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import threading
 import time
@@ -86,6 +87,7 @@ class SegmenterNode(ManagedNode):
 
     def activate(self) -> None:
         assert self._model is not None
+        gc.collect()  # Closed feeds hold frames and maps in reference cycles, which Python is slow to find.
         self._feeds = Feeds(self, self._pipeline, self._model)
         self._last_worker, segmenter = self._feeds.worker, self._model.segmenter
         namespaces = {camera.topic: camera.namespace for camera in self._pipeline.setup.cameras}
