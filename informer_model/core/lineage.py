@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Literal
 
 from informer_model.core.settings import Settings
 
 UNKNOWN = "unknown"
+ORIGIN_FILE = "ORIGIN.txt"
 # These are the terms as their publishers state them. IDDA is absent, since its terms are unknown.
 _DATA_TERMS = {
     "acdc": "Non-commercial use only (ACDC's licence)",
@@ -42,6 +44,7 @@ class Part(Settings):
     non_commercial: bool | None = None  # None where the terms are unknown, or say neither
     labelled_by: str | None = None  # the teacher, where the labels are a model's
     through: str | None = None  # the teacher, where the part reached this model only through one
+    origin: str | None = None  # where this copy of a data set came from
 
 
 def is_non_commercial(terms: str) -> bool | None:
@@ -57,11 +60,20 @@ def weights_part(role: Literal["backbone", "weights", "teacher"], source: str) -
     return Part(role=role, name=public_name(source), terms=terms, non_commercial=is_non_commercial(terms))
 
 
-def data_part(name: str, terms: str | None = None, labelled_by: str | None = None) -> Part:
+def stated_origin(root: Path) -> str | None:
+    """The first line of a data set's ORIGIN.txt."""
+    if not (root / ORIGIN_FILE).is_file():
+        return None
+    with (root / ORIGIN_FILE).open(encoding="utf-8-sig", errors="replace") as file:
+        return file.read(10_000).strip().partition("\n")[0].strip()[:200] or None
+
+
+def data_part(name: str, terms: str | None = None, labelled_by: str | None = None, origin: str | None = None) -> Part:
     """A name that starts with a public set's, as `kitti training` does, has that set's terms whatever is given."""
     kind = re.split(r"[\W_]", name.lower())[0]
     terms = _DATA_TERMS.get(kind) or terms or UNKNOWN
-    return Part(role="data", name=name, terms=terms, non_commercial=is_non_commercial(terms), labelled_by=labelled_by)
+    restricted = is_non_commercial(terms)
+    return Part(role="data", name=name, terms=terms, non_commercial=restricted, labelled_by=labelled_by, origin=origin)
 
 
 def teacher_parts(name: str, lineage: Sequence[Part]) -> list[Part]:
@@ -72,8 +84,10 @@ def teacher_parts(name: str, lineage: Sequence[Part]) -> list[Part]:
 
 
 def merged(parts: Iterable[Part]) -> list[Part]:
-    """Remove duplicates. A part that was used directly is not listed again under a teacher."""
+    """Remove duplicates. A part is not listed again under a teacher, or without its origin."""
     distinct = list(dict.fromkeys(parts))
+    with_origin = [part.model_copy(update={"origin": None}) for part in distinct if part.origin]
+    distinct = [part for part in distinct if part not in with_origin]
     return [part for part in distinct if not part.through or part.model_copy(update={"through": None}) not in distinct]
 
 

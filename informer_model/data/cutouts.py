@@ -15,6 +15,7 @@ import cv2
 import numpy as np
 
 from informer_model.core.errors import InformerError, reason
+from informer_model.core.lineage import stated_origin
 from informer_model.core.pixels import Pixels
 from informer_model.data.pairing import by_key, contents
 from informer_model.media.images import open_image, read_rgb
@@ -38,6 +39,7 @@ class Cutout(NamedTuple):
 class Cutouts:
     title: str
     readers: list[Callable[[], Cutout]]
+    origin: str | None = None
 
 
 def open_cutouts(name: str, base: Path = Path(), held_out: bool = False) -> Cutouts:
@@ -50,7 +52,7 @@ def open_cutouts(name: str, base: Path = Path(), held_out: bool = False) -> Cuto
     if not readers:
         wanted = "annotations/instances_*.json beside their images" if kind == "coco" else "images and their trimaps"
         raise InformerError(f"{name}: looked for {wanted}. {contents(root)}")
-    return Cutouts(f"{kind} cut-outs", readers)
+    return Cutouts(f"{kind} cut-outs", readers, stated_origin(root))
 
 
 def _coco(root: Path, held_out: bool) -> list[Callable[[], Cutout]]:

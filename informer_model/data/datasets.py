@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import random
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from informer_model.core.classes import LabelClass
 from informer_model.core.errors import InformerError, reason
+from informer_model.core.lineage import stated_origin
 from informer_model.core.pixels import Pixels, resize_image, size_of
 from informer_model.core.sizes import Size, format_size
 from informer_model.data import cityscapes
@@ -48,6 +49,7 @@ class Dataset:
     folder_name: str = ""
     aspect: float | None = None  # of the original frames, where a copy has stretched them
     copy: str = ""  # how this copy differs from the publishers' own
+    origin: str | None = None  # where this copy came from
 
     @property
     def title(self) -> str:
@@ -83,10 +85,15 @@ def open_dataset(name: str, base: Path = Path(), training: bool = False) -> Data
     if kind not in LAYOUTS or not rest:
         raise InformerError(f"Data {name!r} is not KIND:PATH[:SPLIT], with KIND one of {', '.join(LAYOUTS)}.")
     path, _, split = rest.rpartition(":") if ":" in rest and not (base / rest).exists() else (rest, "", "")
-    root, layout = base.expanduser() / Path(path).expanduser(), LAYOUTS[kind]
+    root = base.expanduser() / Path(path).expanduser()
     if not (root.is_dir() or (kind == "folder" and root.is_file())):
         problem = f"{root} is a file, so unpack it" if root.is_file() else f"the folder {root} does not exist"
         raise InformerError(f"{name}: {problem}. {contents(root.parent)}")
+    return replace(_open_layout(name, kind, root, split, training), origin=stated_origin(root))
+
+
+def _open_layout(name: str, kind: str, root: Path, split: str, training: bool) -> Dataset:
+    layout = LAYOUTS[kind]
     usual = layout.train_split if training else layout.test_split
     if layout.label_set is None:
         return _open_own(name, root, split, usual)

@@ -48,7 +48,7 @@ def facts_as_json(info: ModelInfo) -> dict[str, object]:
 
 
 def _lineage_row(part: Part) -> tuple[str, ...]:
-    notes = []
+    notes = [f"from {part.origin}"] if part.origin else []
     if part.labelled_by:
         notes.append(f"model-labelled by {part.labelled_by}")
     if part.through:

@@ -41,9 +41,9 @@ def with_lineage(
     if not parent or parent.architecture.backbone.source != info.architecture.backbone.source:
         start = [weights_part("backbone", info.architecture.backbone.source), *start]
     data = [
-        data_part(f"{item.title} ({item.folder_name})", item.terms or stated)
+        data_part(f"{item.title} ({item.folder_name})", item.terms or stated, origin=item.origin)
         if item.folder_name
-        else data_part(item.title)
+        else data_part(item.title, origin=item.origin)
         for item in datasets
     ]
     lineage = merged([*start, *data, *taught])

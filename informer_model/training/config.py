@@ -37,7 +37,7 @@ _IN_EVERY_STORED_RUN = {"out", "data_root", "architecture", "augment", "optimize
 _BEFORE_HAZARDS = {
     "hazards": dict.fromkeys(_KEPT_HAZARDS, 0),
     "loss": {"unlabelled_weight": 0},
-    "architecture": {"separable": False, "backbone": {"merge_share": 0, "merge_after": 2}},
+    "architecture": {"separable": False, "instance_width": 0, "backbone": {"merge_share": 0, "merge_after": 2}},
 }
 
 

@@ -150,7 +150,8 @@ def _train_classes(
     torch.manual_seed(config.seed)
     network, info = start_network(config, classes, datasets)
     cutouts = [open_cutouts(name, config.data_root) for name in config.hazards.cutouts]
-    other_parts = [*(data_part(item.title) for item in cutouts), *(teacher.lineage() if teacher else ())]
+    other_parts = [data_part(item.title, origin=item.origin) for item in cutouts]
+    other_parts += teacher.lineage() if teacher else []
     info = card.with_lineage(info, parent_info(config), datasets, other_parts)
 
     _claim_folder(config, locks, [line for item in labelled for line in item.problems])

@@ -88,7 +88,8 @@ class Teacher:
         terms = None if self.config.licence == UNSPECIFIED else self.config.licence
         labeller = lineage.public_name(self.name)
         return parts + [
-            lineage.data_part(lineage.public_name(name), terms, labeller) for name in self.config.unlabelled
+            lineage.data_part(lineage.public_name(name), terms, labeller, lineage.stated_origin(self._path(name)))
+            for name in self.config.unlabelled
         ]
 
     def datasets(self) -> list[Dataset]:

@@ -8,6 +8,7 @@ from informer_model.core.files import sha256
 from informer_model.core.lineage import data_part, is_non_commercial, non_commercial, teacher_parts, weights_part
 from informer_model.core.model_info import SHIPPED, STARTER, read_info
 from informer_model.data.datasets import open_dataset
+from informer_model.evaluation.facts import fact_sheet
 from informer_model.training.card import with_lineage
 from support.commands import informer, refused
 from support.needs import ROOT
@@ -60,6 +61,16 @@ def test_terms_come_from_what_a_run_used(toy_data):
     grafted = with_lineage(read_info(SHIPPED["large"]), starter, data)
     assert {"facebook/dinov2-base", "facebook/dinov2-small"} <= {part.name for part in grafted.parts()}
     assert weights_part("backbone", "/home/me/weights/dino").name == "weights/dino"
+
+
+@pytest.mark.parametrize("text", ["owner/copy", "\ufeffowner/copy \r\nfetched in May\r\n", "\n owner/copy\n"])
+def test_a_copy_is_named_once_in_the_lineage(toy_data, tmp_path, text):
+    name = f"folder:{shutil.copytree(toy_data, tmp_path / 'frames')}"
+    parent = with_lineage(read_info(TOY_FOLDER), None, [open_dataset(name)])
+    (tmp_path / "frames/ORIGIN.txt").write_bytes(text.encode())
+    child = with_lineage(parent, parent, [open_dataset(name)])
+    assert [part.origin for part in child.lineage if part.role == "data"] == ["owner/copy"]
+    assert "from owner/copy" in fact_sheet(child, [])
 
 
 @pytest.mark.parametrize(
