@@ -26,6 +26,7 @@ class Augmentation(Settings):
     blur: Chance = 0.0
     night: Chance = 0.0
     unlit: Chance = 0.0  # night as a camera sees it: a dark sky, pools of light and glare
+    open_sky: Chance = 0.0  # of those night crops: lower the skyline
     rare: Chance = 0.0  # aim the crop at a rare class
     paste: Chance = 0.0  # paste a rare class from another frame
     # Instance statistics depend on the field of view, so a run on small crops ends on larger ones.
@@ -75,6 +76,20 @@ def _smooth_noise(size: Size, cells: int, rng: np.random.Generator) -> NDArray[n
     """[height, width, 1], from about 0 to 1."""
     coarse = rng.random((cells, cells), dtype=np.float32)
     return np.asarray(cv2.resize(coarse, size, interpolation=cv2.INTER_CUBIC), np.float32).clip(0, 1)[..., None]
+
+
+def above_a_skyline(size: Size, horizon: float, rng: np.random.Generator) -> NDArray[np.bool_]:
+    """What lies above made-up roofs or treetops.
+
+    City streets show little sky, so a model that learns the night from them takes any dark area for trees.
+    """
+    are_roofs = rng.random() < 0.5
+    tops = rng.uniform(0.1, 0.7, (1, rng.integers(2, 10))) * size.height * rng.uniform(0.2, 1)
+    heights = cv2.resize(tops, (size.width, 1), interpolation=cv2.INTER_NEAREST if are_roofs else cv2.INTER_CUBIC)
+    rows = np.arange(size.height)[:, None] + (
+        0 if are_roofs else 0.1 * size.height * _smooth_noise(size, 30, rng)[..., 0]
+    )
+    return np.asarray(rows < horizon - heights)
 
 
 def unlit(image: Pixels, sky: NDArray[np.bool_], rng: np.random.Generator) -> Pixels:

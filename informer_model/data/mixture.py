@@ -15,7 +15,7 @@ from informer_model.core.errors import InformerError
 from informer_model.core.pixels import Pixels, resize_image, resize_labels
 from informer_model.core.sizes import Size
 from informer_model.data.audit import AuditedDataset
-from informer_model.data.augment import Augmentation, distort, random_window, unlit
+from informer_model.data.augment import Augmentation, above_a_skyline, distort, random_window, unlit
 from informer_model.data.cutouts import Cutouts
 from informer_model.data.label_sets import LabelSet
 from informer_model.data.staging.stage import HazardPainter, Hazards
@@ -27,6 +27,7 @@ _READ_ATTEMPTS = 20
 _DARK = 45  # the mean level of a frame that shows the night already
 _OUTLINE = np.ones((7, 7), np.uint8)
 _GROUND = {"road", "sidewalk", "terrain"}
+_BACKDROP = {"building", "wall", "vegetation", "terrain"}
 _DRAWN = ("wall", "fence", OBSTACLE.name, OWN_VEHICLE.name, BLOCKED_LENS.name)
 
 
@@ -41,6 +42,15 @@ def _valid_classes(label_set: LabelSet, classes: Sequence[LabelClass], with_hint
     """For each of a set's label meanings, list the indices of the classes that count as correct."""
     used = label_set.meanings if with_hints else label_set.scored
     return [members(meaning, classes) for meaning in used] + [()] * (len(label_set.meanings) - len(used))
+
+
+def _targets_within(
+    names: set[str], targets: Sequence[tuple[int, ...]], classes: Sequence[LabelClass]
+) -> NDArray[np.bool_]:
+    """For each byte, whether it is a target that accepts only classes with these names."""
+    within = np.zeros(256, bool)
+    within[: len(targets)] = [{plain_name(classes[index].name) for index in target} <= names for target in targets]
+    return within
 
 
 class Mixture:
@@ -82,12 +92,9 @@ class Mixture:
             [[index in target for index in range(len(classes))] for target in targets]
         )
         self.unlabelled_target = targets.index(catch_all) if catch_all else None
-        self._is_sky = np.zeros(256, bool)
-        self._is_sky[: len(targets)] = [[classes[index].name for index in target] == ["sky"] for target in targets]
-        self._is_ground = np.zeros(256, bool)
-        self._is_ground[: len(targets)] = [
-            {plain_name(classes[index].name) for index in target} <= _GROUND for target in targets
-        ]
+        self._is_sky, self._is_ground, self._is_backdrop = (
+            _targets_within(names, targets, classes) for names in ({"sky"}, _GROUND, _BACKDROP)
+        )
         drawn_targets = {name: targets.index(indices) for name, indices in drawn.items()}
         self._painter = HazardPainter(hazards, cutouts, drawn_targets) if hazards else None
         self.taught = np.zeros(len(classes), bool)
@@ -130,6 +137,9 @@ class Mixture:
         if self._painter:
             image, targets = self._painter.add_to_scene(image, targets, horizon, self._ground_of(targets), rng)
         if self.augmentation.unlit and rng.random() < self.augmentation.unlit and image.mean() > _DARK:
+            if self.augmentation.open_sky and rng.random() < self.augmentation.open_sky and self._is_sky.any():
+                opened = above_a_skyline(crop, horizon, rng) & self._is_backdrop[targets]
+                targets = np.where(opened, np.uint8(self._is_sky.argmax()), targets)
             image = unlit(image, self._is_sky[targets], rng)
         else:
             image = distort(image, self.augmentation, rng)
@@ -163,7 +173,7 @@ class Mixture:
             pixels = self.size[0] * self.size[1] * rng.uniform(min(scales), max(scales)) ** 2
             targets = np.asarray(cv2.LUT(frame.labels, lookup), np.uint8)
             rows, columns = random_window(targets, crop, pixels, focus, rng)
-            horizon = (self._horizon(targets) - rows.start) * crop[1] / (rows.stop - rows.start) if self._painter else 0
+            horizon = (self._horizon(targets) - rows.start) * crop[1] / (rows.stop - rows.start)
             image = resize_image(frame.image[rows, columns], crop)
             targets = resize_labels(targets[rows, columns], crop)
             if self.unlabelled_target is not None and dataset.kind == "folder":

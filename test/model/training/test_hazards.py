@@ -82,6 +82,18 @@ def test_a_bonnet_lies_along_the_bottom_and_soiling_anywhere(street):
     assert soiled.any(0).all() and soiled.mean((1, 2)).min() < 0.1 < 0.7 < soiled.mean((1, 2)).max()
 
 
+def test_by_night_an_open_sky_replaces_buildings_but_no_pole_and_no_road(tmp_path):
+    labels = np.repeat(np.uint8([10] * 2 + [2] * 108 + [0] * 90)[:, None], 320, 1)
+    labels[20:110, 156:164] = 5
+    write_image(tmp_path / "labels/train/a.png", labels)
+    write_image(tmp_path / "images/train/a.png", np.full((200, 320, 3), 150, np.uint8))
+    night = Augmentation(scale=(1, 1), flip=0, unlit=1, open_sky=1)
+    mixture = Mixture([audit(open_dataset(f"bdd100k:{tmp_path}:train"))], None, CLASSES, (320, 200), night)
+    samples = [mixture.sample(Size(320, 200), np.random.default_rng(seed))[1] for seed in range(10)]
+    ids = mixture.membership.argmax(1)[np.stack(samples)]
+    assert np.mean(ids == 10) > 0.1 and np.all((ids == labels) | ((labels == 2) & (ids == 10)))
+
+
 def test_a_median_is_a_wall_or_a_fence(street):
     seen = {name for _, names in samples(street, own_vehicle=1e-9, barrier=1) for name in np.unique(names)}
     assert seen == {"sky", "road", "wall", "fence"}
