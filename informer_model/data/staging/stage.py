@@ -19,6 +19,7 @@ from informer_model.data.staging.bonnets import add_bonnet
 from informer_model.data.staging.canvas import Canvas
 from informer_model.data.staging.obstacles import add_flat_patch, paste_thing, pick_thing
 from informer_model.data.staging.soiling import soil_lens
+from informer_model.data.staging.weather import add_snow, wet_the_ground
 
 log = logging.getLogger(__name__)
 _MAX_THINGS, _MAX_PATCHES = 3, 4
@@ -32,6 +33,8 @@ class Hazards(Settings):
     own_vehicle: Chance = 0.0
     barrier: Chance = 0.0  # a median, a guard rail or a bare wall; it needs the classes wall and fence
     fog: Chance = 0.0  # so that haze is not taken for a blocked lens
+    snow: Chance = 0.0  # it needs the class road
+    wet: Chance = 0.0
     cutouts: list[str] = []  # without any, obstacles are made-up shapes
 
     def classes(self) -> list[LabelClass]:
@@ -40,20 +43,26 @@ class Hazards(Settings):
 
 
 class HazardPainter:
-    def __init__(self, hazards: Hazards, cutouts: Sequence[Cutouts], targets: Mapping[str, int]) -> None:
-        """`targets` has the target of each class that can be drawn, by its name."""
-        self._hazards, self._cutouts, self._targets = hazards, cutouts, targets
+    def __init__(
+        self, hazards: Hazards, cutouts: Sequence[Cutouts], targets: Mapping[str, int], is_road: NDArray[np.bool_]
+    ) -> None:
+        """`targets` has the target of each class that can be drawn, by its name. `is_road` is by target."""
+        self._hazards, self._cutouts, self._targets, self._is_road = hazards, cutouts, targets, is_road
 
     def add_to_scene(
         self, image: Pixels, targets: Pixels, horizon: float, is_ground: NDArray[np.bool_], rng: np.random.Generator
     ) -> tuple[Pixels, Pixels]:
-        """Draw barriers, obstacles, fog and the bonnet.
+        """Draw barriers, obstacles, weather and the bonnet.
 
         This comes before the colour augmentation, so they share the scene's light.
         """
         canvas, hazards = Canvas(image.astype(np.float32), targets.copy(), horizon, is_ground), self._hazards
         if rng.random() < hazards.barrier and {"wall", "fence"} <= self._targets.keys():
             add_barrier(canvas, self._targets["wall"], self._targets["fence"], rng)
+        if hazards.snow and rng.random() < hazards.snow and (road := self._is_road[canvas.targets]).any():
+            add_snow(canvas, road, rng)
+        if hazards.wet and rng.random() < hazards.wet:
+            wet_the_ground(canvas, rng)
         if rng.random() < hazards.obstacle:
             for _ in range(rng.integers(_MAX_PATCHES) + 1):
                 add_flat_patch(canvas, rng)

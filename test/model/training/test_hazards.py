@@ -16,7 +16,9 @@ from informer_model.data.augment import Augmentation
 from informer_model.data.cutouts import open_cutouts
 from informer_model.data.datasets import open_dataset
 from informer_model.data.mixture import Mixture
+from informer_model.data.staging.canvas import Canvas
 from informer_model.data.staging.stage import Hazards
+from informer_model.data.staging.weather import add_snow, wet_the_ground
 from informer_model.media.images import write_image
 from informer_model.runtime.outputs import UNKNOWN_REASON, UnknownReason
 from informer_model.training.config import load_config
@@ -92,6 +94,21 @@ def test_by_night_an_open_sky_replaces_buildings_but_no_pole_and_no_road(tmp_pat
     samples = [mixture.sample(Size(320, 200), np.random.default_rng(seed))[1] for seed in range(10)]
     ids = mixture.membership.argmax(1)[np.stack(samples)]
     assert np.mean(ids == 10) > 0.1 and np.all((ids == labels) | ((labels == 2) & (ids == 10)))
+
+
+def test_snow_heaps_beside_the_road_and_a_wet_road_mirrors_the_sky():
+    targets = np.repeat(np.uint8([10] * 80 + [0] * 120)[:, None], 320, 1)
+    targets[80:, :100] = 1
+    road, sidewalk, sky = (targets == label for label in (0, 1, 10))
+    for seed in range(5):
+        image = np.where(sky[..., None], (90, 140, 230), 90).astype(np.float32)
+        snowy, wet = (Canvas(image.copy(), targets.copy(), 80, np.arange(256) < 2) for _ in range(2))
+        add_snow(snowy, road, np.random.default_rng(seed))
+        wet_the_ground(wet, np.random.default_rng(seed))
+        assert snowy.image[sidewalk].mean() > snowy.image[road].mean() >= 89.9
+        red, _, blue = wet.image[road].mean(0)
+        assert blue > red + 10 and np.array_equal(wet.image[:70], image[:70])
+        assert np.array_equal(snowy.targets, targets) and np.array_equal(wet.targets, targets)
 
 
 def test_a_median_is_a_wall_or_a_fence(street):
