@@ -7,6 +7,7 @@ from typing import Any
 
 from informer_model.training.config import TrainConfig
 
+CHECKPOINT_FILE = "checkpoint.safetensors"
 # These leave the checkpoint as it is. `accumulate` and `checkpointing` are the cures for a full GPU.
 _FREE = {
     "out",

@@ -38,13 +38,12 @@ from informer_model.training.config import TrainConfig, load_config
 from informer_model.training.graft import graft_head
 from informer_model.training.instance_scores import score_instances
 from informer_model.training.loop import FEATURE_FOLDER, Task, class_task, fit, rank_and_world
-from informer_model.training.resume import obstacles
+from informer_model.training.resume import CHECKPOINT_FILE, obstacles
 from informer_model.training.start import choose_classes, parent_info, start_instance_head, start_network
 from informer_model.training.teacher import Teacher
 
 log = logging.getLogger(__name__)
 CONFIG_FILE = "config.yaml"
-CHECKPOINT_FILE = "checkpoint.safetensors"
 MODEL_FOLDER = "model"
 
 

@@ -31,7 +31,7 @@ from informer_model.core.classes import (
 )
 from informer_model.core.errors import InformerError
 from informer_model.core.files import refuse_existing, write_text
-from informer_model.core.model_info import UNSPECIFIED
+from informer_model.core.model_info import SHIPPED, UNSPECIFIED
 from informer_model.core.pixels import Pixels, resize_image, size_of
 from informer_model.core.progress import track
 from informer_model.core.sizes import Size
@@ -46,7 +46,7 @@ from informer_model.runtime.source import ModelSource
 from informer_model.sources.search import find_logs
 from informer_model.training.config import TrainConfig
 from informer_model.training.detector import Detector, refine
-from informer_model.training.resume import differences
+from informer_model.training.resume import CHECKPOINT_FILE, differences
 
 log = logging.getLogger(__name__)
 _RECORD = "teacher.json"
@@ -97,7 +97,8 @@ class Teacher:
         self.cache.mkdir(parents=True, exist_ok=True)
         with FileLock(self.cache / ".lock"):  # Other processes wait here, and then find the work done.
             self._check_cache()
-            write_text(self.cache / _RECORD, json.dumps(self._record, indent=1) + "\n")
+            if not (self.cache / _RECORD).is_file():
+                write_text(self.cache / _RECORD, json.dumps(self._record, indent=1) + "\n")
             datasets = [self._dataset(name) for name in self.config.unlabelled]
         for model in ("_segmenter", "_detector"):  # The student needs their memory.
             vars(self).pop(model, None)
@@ -115,11 +116,18 @@ class Teacher:
         if not record.is_file():
             if self.cache.is_file() or any(self.cache.glob("[!.]*")):
                 refuse_existing(self.cache, "It holds no teacher's labels: choose another teaching.cache")
-        elif changed := list(differences(self._read(record, dict), self._record)):
+            return
+        changed = list(differences(self._read(record, dict), self._record))
+        if changed and not (changed == ["teacher"] and self._outlived_its_teacher()):
             raise InformerError(
                 f"{self.cache} was labelled with other settings ({', '.join(changed)}). "
                 "Delete it, or choose another teaching.cache."
             )
+
+    def _outlived_its_teacher(self) -> bool:
+        """An upgrade replaces a bundled teacher, but keeps its classes' positions. A stopped run keeps its labels."""
+        is_labelled = all(self._index(name).is_file() for name in self.config.unlabelled)
+        return self.source.path in SHIPPED.values() and is_labelled and (self.config.out / CHECKPOINT_FILE).exists()
 
     def _read(self, path: Path, kind: type) -> Any:
         try:

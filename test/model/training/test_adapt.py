@@ -9,7 +9,7 @@ import pytest
 
 from informer_model import InformerError, Segmenter
 from informer_model.core.classes import CITYSCAPES, IGNORE
-from informer_model.core.model_info import read_info
+from informer_model.core.model_info import SHIPPED, read_info
 from informer_model.data.audit import audit
 from informer_model.data.augment import Augmentation
 from informer_model.data.datasets import open_dataset
@@ -81,6 +81,21 @@ def test_the_cache_goes_on_where_it_stopped_and_only_with_the_same_teaching(logs
     assert teacher_of(logs).datasets()[0].pairs == dataset.pairs
     with pytest.raises(InformerError, match=r"other settings \(size\)"):
         teacher_of(logs, "teaching.size=112")
+
+
+def test_a_stopped_run_keeps_its_labels_when_an_upgrade_replaces_the_bundled_teacher(logs, tmp_path, monkeypatch):
+    monkeypatch.setitem(SHIPPED, "large", TOY)
+    [dataset] = teacher_of(logs, "teacher=large").datasets()
+    record = tmp_path / "run/teacher_labels/teacher.json"
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"teacher": "the weights of an earlier release"}))
+    with pytest.raises(InformerError, match=r"other settings \(teacher\)"):
+        teacher_of(logs, "teacher=large")
+
+    (tmp_path / "run/checkpoint.safetensors").touch()
+    assert teacher_of(logs, "teacher=large").datasets()[0].pairs == dataset.pairs
+    for change in (["teacher=large", "teaching.frames=3"], []):  # No new label may join them.
+        with pytest.raises(InformerError, match=r"other settings \(teacher\)"):
+            teacher_of(logs, *change)
 
 
 def test_what_the_teacher_doubts_is_left_out(logs):
