@@ -8,9 +8,9 @@ classes: null
 architecture:
   backbone: {source: facebook/dinov2-base, low_rank_blocks: 3, merge_share: 0.5, merge_after: 2}
   separable: true
-augment: {crop: 420x308, late_crop: null, scale: [0.7, 1.4], night: 0.08, unlit: 0.15, rare: 0.45}
-hazards: {obstacle: 0.35, blocked_lens: 0.1, own_vehicle: 0.2, barrier: 0.12, fog: 0.05, cutouts: [coco:coco, pets:pets]}
-optimize: {steps: 3600, cached_steps: 1200, accumulate: 2, learning_rate: 5.0e-4, backbone_rate: 1, warmup_steps: 40, power: 0.8, feature_dropout: 0.1, average_share: 0.35}
+augment: {crop: 420x308, late_crop: null, scale: [0.7, 1.4], night: 0.06, unlit: 0.16, open_sky: 0.5, rare: 0.45}
+hazards: {obstacle: 0.35, blocked_lens: 0.1, own_vehicle: 0.2, barrier: 0.12, fog: 0.05, snow: 0.06, wet: 0.08, cutouts: [coco:coco, pets:pets]}
+optimize: {steps: 5000, cached_steps: 2500, accumulate: 2, learning_rate: 5.0e-4, backbone_rate: 1, warmup_steps: 40, power: 0.8, feature_dropout: 0.1, average_share: 0.35}
 score: {data: [], groups: true, backend: auto}
 save_every: 50
 seed: 3

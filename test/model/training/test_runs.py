@@ -249,10 +249,9 @@ def test_an_imported_model_is_fine_tuned_with_the_norms_switched_on(imported_mod
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in RECIPES.glob("*.yaml")))
 def test_built_in_recipes_are_valid(name):
-    needs = {"finetune": ["data=folder:x"], "starter_refine": ["init=starter"]}
-    needs |= {"scratch": ["data=folder:x"], "adapt": ["unlabelled=x"]}
-    needs |= {"starter_taught": ["init=starter"], "fast": ["init=starter"], "starter_world": ["init=starter"]}
-    needs |= {"starter_world_long": ["init=starter"], "fast_world": ["init=starter"]}
+    needs = {"finetune": ["data=folder:x"], "scratch": ["data=folder:x"], "adapt": ["unlabelled=x"]}
+    if "\ninit: runs/" in (RECIPES / f"{name}.yaml").read_text():
+        needs[name] = ["init=starter"]
     assert load_config(name, needs.get(name, [])).out.name == name
 
 
