@@ -92,11 +92,13 @@ class Mixture:
             [[index in target for index in range(len(classes))] for target in targets]
         )
         self.unlabelled_target = targets.index(catch_all) if catch_all else None
-        self._is_sky, self._is_ground, self._is_backdrop, is_road = (
-            _targets_within(names, targets, classes) for names in ({"sky"}, _GROUND, _BACKDROP, {"road"})
+        self._is_sky, self._is_ground, self._is_backdrop = (
+            _targets_within(names, targets, classes) for names in ({"sky"}, _GROUND, _BACKDROP)
         )
-        drawn_targets = {name: targets.index(indices) for name, indices in drawn.items()}
-        self._painter = HazardPainter(hazards, cutouts, drawn_targets, is_road) if hazards else None
+        alone = {plain_name(classes[target[0]].name): row for row, target in enumerate(targets) if len(target) == 1}
+        drawn_targets = {name: alone[name] for name in _GROUND & alone.keys()}
+        drawn_targets |= {name: targets.index(indices) for name, indices in drawn.items()}
+        self._painter = HazardPainter(hazards, cutouts, drawn_targets) if hazards else None
         self.taught = np.zeros(len(classes), bool)
         self._lookups = []
         for item, valid in zip(sets, valid_by_set, strict=True):

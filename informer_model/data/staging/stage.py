@@ -18,8 +18,9 @@ from informer_model.data.staging.barriers import add_barrier
 from informer_model.data.staging.bonnets import add_bonnet
 from informer_model.data.staging.canvas import Canvas
 from informer_model.data.staging.obstacles import add_flat_patch, paste_thing, pick_thing
+from informer_model.data.staging.pavements import asphalt_the_sidewalk
 from informer_model.data.staging.soiling import soil_lens
-from informer_model.data.staging.weather import add_snow, wet_the_ground
+from informer_model.data.staging.weather import add_snow, wet_the_glass, wet_the_ground
 
 log = logging.getLogger(__name__)
 _MAX_THINGS, _MAX_PATCHES = 3, 4
@@ -34,7 +35,8 @@ class Hazards(Settings):
     barrier: Chance = 0.0  # a median, a guard rail or a bare wall; it needs the classes wall and fence
     fog: Chance = 0.0  # so that haze is not taken for a blocked lens
     snow: Chance = 0.0  # it needs the class road
-    wet: Chance = 0.0
+    wet: Chance = 0.0  # ground, and as often a windscreen that can still be seen through
+    asphalt_sidewalk: Chance = 0.0  # it needs the classes road and sidewalk
     cutouts: list[str] = []  # without any, obstacles are made-up shapes
 
     def classes(self) -> list[LabelClass]:
@@ -43,11 +45,9 @@ class Hazards(Settings):
 
 
 class HazardPainter:
-    def __init__(
-        self, hazards: Hazards, cutouts: Sequence[Cutouts], targets: Mapping[str, int], is_road: NDArray[np.bool_]
-    ) -> None:
-        """`targets` has the target of each class that can be drawn, by its name. `is_road` is by target."""
-        self._hazards, self._cutouts, self._targets, self._is_road = hazards, cutouts, targets, is_road
+    def __init__(self, hazards: Hazards, cutouts: Sequence[Cutouts], targets: Mapping[str, int]) -> None:
+        """`targets` has the target of each class that can be drawn, or drawn on, by its name."""
+        self._hazards, self._cutouts, self._targets = hazards, cutouts, targets
 
     def add_to_scene(
         self, image: Pixels, targets: Pixels, horizon: float, is_ground: NDArray[np.bool_], rng: np.random.Generator
@@ -57,9 +57,11 @@ class HazardPainter:
         This comes before the colour augmentation, so they share the scene's light.
         """
         canvas, hazards = Canvas(image.astype(np.float32), targets.copy(), horizon, is_ground), self._hazards
+        if hazards.asphalt_sidewalk and rng.random() < hazards.asphalt_sidewalk:
+            asphalt_the_sidewalk(canvas, self._where("road", canvas), self._where("sidewalk", canvas), rng)
         if rng.random() < hazards.barrier and {"wall", "fence"} <= self._targets.keys():
             add_barrier(canvas, self._targets["wall"], self._targets["fence"], rng)
-        if hazards.snow and rng.random() < hazards.snow and (road := self._is_road[canvas.targets]).any():
+        if hazards.snow and rng.random() < hazards.snow and (road := self._where("road", canvas)).any():
             add_snow(canvas, road, rng)
         if hazards.wet and rng.random() < hazards.wet:
             wet_the_ground(canvas, rng)
@@ -79,12 +81,17 @@ class HazardPainter:
             add_bonnet(canvas, self._targets[OWN_VEHICLE.name], rng)
         return canvas.pixels(), canvas.targets
 
+    def _where(self, name: str, canvas: Canvas) -> NDArray[np.bool_]:
+        return np.asarray(canvas.targets == self._targets.get(name))
+
     def add_camera_effects(self, image: Pixels, targets: Pixels, rng: np.random.Generator) -> tuple[Pixels, Pixels]:
         """Add exposure, soiling, noise and compression, which affect drawn and real pixels alike."""
         canvas = Canvas(image.astype(np.float32), targets.copy(), 0, np.zeros(256, bool))
         if rng.random() < 0.5:  # Cameras expose more brightly than that of Cityscapes does.
             gain = np.clip(rng.uniform(80, 140) / (image[::8, ::8].mean() + 1), 0.8, 1.8)
             canvas.image = np.minimum(canvas.image * np.float32(gain), 255)
+        if self._hazards.wet and rng.random() < self._hazards.wet:
+            wet_the_glass(canvas, rng)
         if rng.random() < self._hazards.blocked_lens:
             soil_lens(canvas, self._targets[BLOCKED_LENS.name], rng)
         if rng.random() < 0.5:

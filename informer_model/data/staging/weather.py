@@ -1,4 +1,4 @@
-"""Snow and wet roads, which the labelled sets hardly show. They change no label."""
+"""Snow and rain, which the labelled sets hardly show. They change no label."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from informer_model.core.sizes import Size
 from informer_model.data.staging.canvas import Canvas, Floats, blur, log_uniform, noise
 
 
@@ -39,6 +40,21 @@ def wet_the_ground(canvas: Canvas, rng: np.random.Generator) -> None:
     gloss = np.clip(rng.uniform(0.2, 0.55) * (1 + 0.4 * _on_the_ground(canvas, (1, 8), rng)), 0, 0.8)[..., None]
     wet = (1 - gloss) * canvas.image * rng.uniform(0.55, 0.9) + gloss * smeared
     canvas.blend(wet.astype(np.float32), blur(ground.astype(np.float32), 1))
+
+
+def wet_the_glass(canvas: Canvas, rng: np.random.Generator) -> None:
+    """Spray, streaks and small drops. The scene shows through them, so they are no blocked lens."""
+    patches = np.clip(rng.uniform(0.3, 1) + 0.5 * noise(canvas.size, canvas.size.width / 2, rng), 0, 1)
+    canvas.blend(blur(canvas.image, log_uniform(1, 4.5, rng)), patches)
+    canvas.blend(1.15 * blur(canvas.image, canvas.size.width / 10), patches * np.float32(rng.uniform(0, 0.5)))
+    stretched = Size(max(2, round(canvas.size.width / log_uniform(1, 4, rng))), canvas.size.height)
+    ripples = cv2.resize(noise(stretched, log_uniform(4, 12, rng), rng, octaves=2), canvas.size)
+    drops = np.maximum(ripples - rng.uniform(1, 2), 0) * patches
+    slope = np.gradient(drops, axis=0)
+    rows, columns = np.indices(canvas.size.shape, np.float32)
+    bent = (rows + rng.uniform(10, 60) * slope).astype(np.float32)
+    refracted = cv2.remap(canvas.image, columns, bent, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+    canvas.image = (refracted * np.clip(1 - rng.uniform(0.3, 1.2) * slope, 0.4, 1.5)[..., None]).astype(np.float32)
 
 
 def _on_the_ground(canvas: Canvas, metres: tuple[float, float], rng: np.random.Generator) -> Floats:
