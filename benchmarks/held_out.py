@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.hazard_scores import count_clear_road, count_obstacles, is_free
-from informer_model.core.classes import IGNORE, OWN_VEHICLE
+from informer_model.core.classes import CITYSCAPES, IGNORE, OWN_VEHICLE
 from informer_model.core.pixels import Pixels
 from informer_model.core.reporting import one_line_errors
 from informer_model.core.tables import markdown_table
@@ -51,11 +51,14 @@ def scores(segmenter: Segmenter, data: Path, every: int) -> Iterator[tuple[str, 
         for scorer in scorers:
             scorer.add(frame.labels, result.labels)
         counts["in the cities"] += count_clear_road(frame.labels == 0, result)
+        sidewalk = frame.labels == CITYSCAPES["sidewalk"].id
+        counts["sidewalks"] += Counter(pixels=int(sidewalk.sum()), free=int(is_free(result)[sidewalk].sum()))
         if number % 2 == 0:
             image, targets = _with_unseen_things(frame, data, number)
             counts["things"] += count_obstacles(targets == _PASTED, segmenter(image))
     yield "Held-out cities, 11 groups", scorers[0].miou()
     yield "Held-out cities, 19 classes", scorers[1].miou()
+    yield "Their sidewalks that are free, %", _percent(counts.pop("sidewalks"), "free", "pixels")
     yield (
         "Unseen kinds of things that are mostly confident road, %",
         _percent(counts.pop("things"), "missed", "obstacles"),

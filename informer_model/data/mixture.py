@@ -75,7 +75,7 @@ class Mixture:
         self.sets, self.size, self.augmentation = sets, size, augmentation
         chances = np.array(weights or [len(item.dataset.pairs) for item in sets], float)
         self.chances = chances / chances.sum()
-        hazards = hazards if hazards and hazards.classes() else None
+        hazards = hazards if hazards and hazards.draws_anything() else None
         valid_by_set = [_valid_classes(item.dataset.label_set, classes, with_hints=bool(hazards)) for item in sets]
         # The model may have a class `unlabelled`, which takes every pixel that has no label or no class of its own.
         catch_all = tuple(index for index, item in enumerate(classes) if item.id == IGNORE and item.name not in _DRAWN)

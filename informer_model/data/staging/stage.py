@@ -27,7 +27,7 @@ _MAX_THINGS, _MAX_PATCHES = 3, 4
 
 
 class Hazards(Settings):
-    """The chance that a crop gets each. At 0 the model has no such class."""
+    """The chance that a crop gets each. With one of the first three at 0, the model has no such class."""
 
     obstacle: Chance = 0.0
     blocked_lens: Chance = 0.0
@@ -38,6 +38,9 @@ class Hazards(Settings):
     wet: Chance = 0.0  # ground, and as often a windscreen that can still be seen through
     asphalt_sidewalk: Chance = 0.0  # it needs the classes road and sidewalk
     cutouts: list[str] = []  # without any, obstacles are made-up shapes
+
+    def draws_anything(self) -> bool:
+        return any(self.model_dump(exclude={"cutouts"}).values())
 
     def classes(self) -> list[LabelClass]:
         chances = ((OBSTACLE, self.obstacle), (OWN_VEHICLE, self.own_vehicle), (BLOCKED_LENS, self.blocked_lens))

@@ -17,6 +17,7 @@ from informer_model.data.cutouts import open_cutouts
 from informer_model.data.datasets import open_dataset
 from informer_model.data.mixture import Mixture
 from informer_model.data.staging.canvas import Canvas
+from informer_model.data.staging.pavements import asphalt_the_sidewalk
 from informer_model.data.staging.stage import Hazards
 from informer_model.data.staging.weather import add_snow, wet_the_ground
 from informer_model.media.images import write_image
@@ -111,8 +112,25 @@ def test_snow_heaps_beside_the_road_and_a_wet_road_mirrors_the_sky():
         assert np.array_equal(snowy.targets, targets) and np.array_equal(wet.targets, targets)
 
 
+def test_an_asphalt_sidewalk_keeps_its_kerb_and_takes_no_lane_line():
+    targets = np.repeat(np.uint8([[1] * 100 + [0] * 220]), 200, 0)
+    image = np.where(targets[..., None], (180, 60, 60), 90).astype(np.float32)
+    image[:, 140:146] = 250
+    canvas = Canvas(image.copy(), targets, 0, np.arange(256) < 2)
+    asphalt_the_sidewalk(canvas, targets == 0, targets == 1, np.random.default_rng(0))
+    assert np.ptp(canvas.image[:, :60]) < 1 and 75 < canvas.image[0, 0, 0] < 110
+    assert np.array_equal(canvas.image[50:, 96:], image[50:, 96:])
+
+
+def test_weather_and_asphalt_change_the_picture_and_no_label(street):
+    plain = samples(street, 8)
+    weather = samples(street, 8, snow=1, wet=1, asphalt_sidewalk=1)
+    for (before, labels), (after, names) in zip(plain, weather, strict=True):
+        assert np.array_equal(names, labels) and np.ptp(after[names == "road"]) > np.ptp(before[names == "road"])
+
+
 def test_a_median_is_a_wall_or_a_fence(street):
-    seen = {name for _, names in samples(street, own_vehicle=1e-9, barrier=1) for name in np.unique(names)}
+    seen = {name for _, names in samples(street, barrier=1) for name in np.unique(names)}
     assert seen == {"sky", "road", "wall", "fence"}
 
 
