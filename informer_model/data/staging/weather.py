@@ -27,7 +27,8 @@ def add_snow(canvas: Canvas, road: NDArray[np.bool_], rng: np.random.Generator) 
 
     tracks = _on_the_ground(canvas, (rng.uniform(0.2, 0.7), 25), rng) + 0.35 * lumps + rng.uniform(-1.8, 1)
     slush = np.broadcast_to(white * np.float32(rng.uniform(0.7, 0.95)), canvas.image.shape)
-    canvas.blend(slush, np.clip(tracks, 0, 1) * blur(road.astype(np.float32), 1) * np.float32(rng.uniform(0.3, 0.9)))
+    depth = np.clip(tracks, 0, 1) * blur(road.astype(np.float32), 1) * np.float32(rng.uniform(0.3, 0.9))
+    canvas.blend(slush, depth.astype(np.float32))
 
 
 def wet_the_ground(canvas: Canvas, rng: np.random.Generator) -> None:
