@@ -42,6 +42,10 @@ class Canvas:
         """Return the scale of an object that stands on flat ground at this row."""
         return max(row - self.horizon, 1) / _CAMERA_HEIGHT
 
+    def row_scales(self) -> Floats:
+        """Return the pixels per metre of every row, as [height, 1]."""
+        return np.array([[self.pixels_per_metre(row)] for row in range(self.size.height)], np.float32)
+
     def ground_spot(self, rng: np.random.Generator) -> tuple[int, int] | None:
         """Pick a column and a row on the ground. Rows are equally likely, so that far ground is picked too."""
         ground = self.ground
@@ -73,6 +77,13 @@ def blur(image: Floats, sigma: float) -> Floats:
     size = size_of(image)
     small = cv2.resize(image, [max(2, round(2 * side / sigma)) for side in size], interpolation=cv2.INTER_AREA)
     return np.asarray(cv2.resize(cv2.GaussianBlur(small, (0, 0), 2), size), np.float32)
+
+
+def refracted(image: Floats, right: Floats, down: Floats) -> Floats:
+    """Take each pixel from so far to its right and below it."""
+    rows, columns = np.indices(image.shape[:2], np.float32)
+    maps = ((columns + right).astype(np.float32), (rows + down).astype(np.float32))
+    return np.asarray(cv2.remap(image, *maps, cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT), np.float32)
 
 
 def log_uniform(low: float, high: float, rng: np.random.Generator) -> float:

@@ -21,7 +21,7 @@ def asphalt_the_sidewalk(
     """Fill each of its rows with that row's road, mirrored, since a drawn texture would give it away."""
     if min(road.mean(), sidewalk.mean()) < _MIN_SHARE:
         return
-    scale = np.array([canvas.pixels_per_metre(row) for row in range(canvas.size.height)], np.float32)[:, None]
+    scale = canvas.row_scales()
     beyond_kerb = sidewalk & (_depth(~road) > 1.5 + rng.uniform(*_KERB_METRES) * scale)
     open_road = road & (_depth(road) > 1 + _GUTTER_METRES * scale)
     beyond_kerb[open_road.sum(1) < _MIN_ROAD_PIXELS] = False

@@ -2,11 +2,20 @@
 
 from __future__ import annotations
 
-import cv2
 import numpy as np
 
 from informer_model.core.classes import IGNORE
-from informer_model.data.staging.canvas import Canvas, Floats, any_color, blob_corners, blur, filled, log_uniform, noise
+from informer_model.data.staging.canvas import (
+    Canvas,
+    Floats,
+    any_color,
+    blob_corners,
+    blur,
+    filled,
+    log_uniform,
+    noise,
+    refracted,
+)
 
 # Between these opacities the scene is dimly seen, and neither answer is taught.
 _CLEAR, _BLOCKED = 0.3, 0.6
@@ -62,7 +71,7 @@ def _smear(canvas: Canvas, rng: np.random.Generator) -> tuple[Floats, Floats]:
 
 def _ice(canvas: Canvas, rng: np.random.Generator) -> tuple[Floats, Floats]:
     shift = [rng.uniform(4, 20) * noise(canvas.size, rng.uniform(4, 20), rng) for _ in range(2)]
-    layer = _refracted(blur(canvas.image, rng.uniform(6, 20)), *shift)
+    layer = refracted(blur(canvas.image, rng.uniform(6, 20)), *shift)
     frost = min(235, 2 * canvas.brightness) * np.array((0.93, 0.98, 1.04))
     veins = np.exp(-3 * np.abs(noise(canvas.size, rng.uniform(8, 40), rng)))[..., None]
     return layer + (rng.uniform(0.1, 0.6) + 0.25 * veins) * (frost - layer), _patches(canvas, rng)
@@ -82,7 +91,7 @@ def _drops(canvas: Canvas, rng: np.random.Generator) -> tuple[Floats, Floats]:
         cover[inside] = 1
         right[inside], down[inside] = power * (centre[0] - columns[inside]), power * (centre[1] - rows[inside])
     opacity = blur(cover, usual * rng.uniform(0.03, 0.2))
-    layer = blur(_refracted(canvas.image, right, down), usual * rng.uniform(0.08, 0.35)) * rng.uniform(0.95, 1.2)
+    layer = blur(refracted(canvas.image, right, down), usual * rng.uniform(0.08, 0.35)) * rng.uniform(0.95, 1.2)
     return layer * (1 - rng.uniform(0, 1.2) * opacity * (1 - opacity))[..., None], opacity
 
 
@@ -99,9 +108,3 @@ def _tape(canvas: Canvas, rng: np.random.Generator) -> tuple[Floats, Floats]:
     opacity = blur(filled(canvas.size, turned * width + rng.uniform(0, canvas.size)), log_uniform(0.8, 12, rng))
     color = any_color(rng) * min(1.0, float(canvas.brightness) / 90) * rng.uniform(0.2, 1)
     return color * _mottled(canvas, rng.uniform(0, 0.05), rng) + rng.uniform(0, 0.15) * _light(canvas), opacity
-
-
-def _refracted(image: Floats, right: Floats, down: Floats) -> Floats:
-    rows, columns = np.indices(image.shape[:2], np.float32)
-    maps = ((columns + right).astype(np.float32), (rows + down).astype(np.float32))
-    return np.asarray(cv2.remap(image, *maps, cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT), np.float32)

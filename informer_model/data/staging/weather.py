@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from informer_model.core.sizes import Size
-from informer_model.data.staging.canvas import Canvas, Floats, blur, log_uniform, noise
+from informer_model.data.staging.canvas import Canvas, Floats, blur, log_uniform, noise, refracted
 
 
 def add_snow(canvas: Canvas, road: NDArray[np.bool_], rng: np.random.Generator) -> None:
@@ -52,16 +52,13 @@ def wet_the_glass(canvas: Canvas, rng: np.random.Generator) -> None:
     ripples = cv2.resize(noise(stretched, log_uniform(4, 12, rng), rng, octaves=2), canvas.size)
     drops = np.maximum(ripples - rng.uniform(1, 2), 0) * patches
     slope = np.gradient(drops, axis=0)
-    rows, columns = np.indices(canvas.size.shape, np.float32)
-    bent = (rows + rng.uniform(10, 60) * slope).astype(np.float32)
-    refracted = cv2.remap(canvas.image, columns, bent, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
-    canvas.image = (refracted * np.clip(1 - rng.uniform(0.3, 1.2) * slope, 0.4, 1.5)[..., None]).astype(np.float32)
+    bent = refracted(canvas.image, np.zeros_like(slope), rng.uniform(10, 60) * slope)
+    canvas.image = (bent * np.clip(1 - rng.uniform(0.3, 1.2) * slope, 0.4, 1.5)[..., None]).astype(np.float32)
 
 
 def _on_the_ground(canvas: Canvas, metres: tuple[float, float], rng: np.random.Generator) -> Floats:
     """Noise in perspective, whose blotches are so wide and so long."""
-    rows, columns = np.indices(canvas.size.shape, np.float32)
-    scale = np.array([canvas.pixels_per_metre(row) + 4 for row in rows[:, 0]], np.float32)[:, None]
+    columns, scale = np.arange(canvas.size.width, dtype=np.float32), canvas.row_scales() + 4
     across = (columns - np.float32(rng.uniform(0.3, 0.7) * canvas.size.width)) / scale
     ahead = canvas.size.width / scale
     cell = 12

@@ -19,7 +19,7 @@ from informer_model.data.mixture import Mixture
 from informer_model.data.staging.canvas import Canvas
 from informer_model.data.staging.pavements import asphalt_the_sidewalk
 from informer_model.data.staging.stage import Hazards
-from informer_model.data.staging.weather import add_snow, wet_the_ground
+from informer_model.data.staging.weather import add_snow, wet_the_glass, wet_the_ground
 from informer_model.media.images import write_image
 from informer_model.runtime.outputs import UNKNOWN_REASON, UnknownReason
 from informer_model.training.config import load_config
@@ -122,11 +122,23 @@ def test_an_asphalt_sidewalk_keeps_its_kerb_and_takes_no_lane_line():
     assert np.array_equal(canvas.image[50:, 96:], image[50:, 96:])
 
 
-def test_weather_and_asphalt_change_the_picture_and_no_label(street):
-    plain = samples(street, 8)
-    weather = samples(street, 8, snow=1, wet=1, asphalt_sidewalk=1)
-    for (before, labels), (after, names) in zip(plain, weather, strict=True):
-        assert np.array_equal(names, labels) and np.ptp(after[names == "road"]) > np.ptp(before[names == "road"])
+def test_a_wet_windscreen_softens_the_scene_and_still_shows_it():
+    squares = np.where((np.indices((200, 320)) // 40).sum(0) % 2, 200, 50)
+    image = np.repeat(squares[..., None], 3, 2).astype(np.float32)
+    for seed in range(5):
+        canvas = Canvas(image.copy(), np.zeros((200, 320), np.uint8), 80, np.arange(256) == 0)
+        wet_the_glass(canvas, np.random.default_rng(seed))
+        assert canvas.image.std() < 0.97 * image.std() and not canvas.targets.any()
+        assert np.corrcoef(canvas.image.ravel(), image.ravel())[0, 1] > 0.8
+
+
+@pytest.mark.parametrize("weather", ["snow", "wet"])
+def test_weather_changes_the_road_far_more_than_camera_noise_does_and_no_label(street, weather):
+    # A chance that is all but 0 still brings the camera's effects.
+    dry, changed = (list(samples(street, 12, **{weather: chance})) for chance in (1e-9, 1))
+    spreads = [np.mean([image[90:].std() for image, _ in drawn]) for drawn in (dry, changed)]
+    assert spreads[1] > 3 * spreads[0] > 0
+    assert all(np.array_equal(names, dry[0][1]) for _, names in changed)
 
 
 def test_a_median_is_a_wall_or_a_fence(street):
