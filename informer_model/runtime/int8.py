@@ -139,7 +139,8 @@ def _quantize(backbone: onnx.ModelProto, frames: Sequence[Pixels]) -> onnx.Model
     linear = {node.name for node in nodes if node.op_type == "MatMul" and node.input[1] in weights}
     if linear:
         # In a transformer, quantize only the linear layers. SmoothQuant moves input outliers into the weights.
-        model_type, left_out = nncf.ModelType.TRANSFORMER, [node.name for node in nodes if node.name not in linear]
+        chosen = linear - _before_merging(nodes)
+        model_type, left_out = nncf.ModelType.TRANSFORMER, [node.name for node in nodes if node.name not in chosen]
     else:
         model_type, left_out = None, [node.name for node in nodes if not node.name.startswith(_BACKBONE)]
     return nncf.quantize(
@@ -155,6 +156,12 @@ def _quantize(backbone: onnx.ModelProto, frames: Sequence[Pixels]) -> onnx.Model
             smooth_quant_alphas=nncf.AdvancedSmoothQuantParameters(matmul=0.5),
         ),
     )
+
+
+def _before_merging(nodes: Sequence[onnx.NodeProto]) -> set[str]:
+    """The nodes that decide which tokens merge. Rounding there merges others, and changes whole regions by night."""
+    choices = [onnx.ValueInfoProto(name=node.input[0]) for node in nodes if node.op_type == "TopK"]
+    return {node.name for node in _needed_part(nodes, [], [], choices).node}
 
 
 def _make_signed(graph: onnx.GraphProto) -> None:

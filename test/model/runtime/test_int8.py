@@ -1,3 +1,7 @@
+import json
+import re
+import shutil
+
 import numpy as np
 import onnx
 import pytest
@@ -46,6 +50,18 @@ def test_an_export_is_calibrated_on_the_users_frames_and_tensorrt_builds_it(tmp_
     segmenter, (image, labels) = Segmenter.load(path, "cpu"), scene(50, (200, 200))
     assert segmenter.precision == "int8" and segmenter.source.info.size == (196, 196)
     assert np.mean(segmenter(image).labels == labels) > 0.95
+    assert_tensorrt_builds(path)
+
+
+def test_the_blocks_that_choose_the_merged_tokens_stay_in_floating_point(tmp_path):
+    model, path = shutil.copytree(MODEL, tmp_path / "model"), tmp_path / "int8.onnx"
+    record = json.loads((model / "model.json").read_text())
+    record["architecture"]["backbone"] |= {"merge_share": 0.5, "merge_after": 2}
+    (model / "model.json").write_text(json.dumps(record))
+    frames = write_frames(tmp_path / "frames", [(200, 200)] * 4)
+    assert informer("export", "--model", model, "--precision", "int8", "--frames", frames, "--out", path) == 0
+    quantizers = [node.name for node in onnx.load(path).graph.node if node.op_type == "QuantizeLinear"]
+    assert set(re.findall(r"layer\.(\d)", " ".join(quantizers))) == {"2", "3"}
     assert_tensorrt_builds(path)
 
 
