@@ -69,7 +69,8 @@ runs/starter_taught/model: | runs/large/model
 runs/large/model runs/starter_world/model: | runs/starter_refine/model
 runs/starter_world_long/model: | runs/starter_world/model
 runs/starter_weather/model runs/large_world/model: | runs/starter_world_long/model
-runs/fast_world/model: | runs/starter_weather/model
+runs/starter_night/model: | runs/starter_weather/model runs/large_world/model
+runs/fast_world/model: | runs/starter_night/model
 runs/starter_refine/model: | runs/starter/model
 runs/%/model: | .venv/.demo
 	$(TRAIN) $* $(INIT) data_root="$$DATA"

@@ -1,6 +1,6 @@
 # The next `fast`: the next starter, trained again at a quarter of the pixels.
-extends: starter_weather
-init: runs/starter_weather/model
+extends: starter_night
+init: runs/starter_night/model
 size: 364x196
 architecture:
   backbone: {merge_share: 0.3}
