@@ -19,6 +19,7 @@ from informer_model.data.staging.bonnets import add_bonnet
 from informer_model.data.staging.canvas import Canvas
 from informer_model.data.staging.obstacles import add_flat_patch, paste_thing, pick_thing
 from informer_model.data.staging.pavements import asphalt_the_sidewalk
+from informer_model.data.staging.reflections import add_reflections
 from informer_model.data.staging.soiling import soil_lens
 from informer_model.data.staging.weather import add_snow, wet_the_glass, wet_the_ground
 
@@ -36,6 +37,7 @@ class Hazards(Settings):
     fog: Chance = 0.0  # so that haze is not taken for a blocked lens
     snow: Chance = 0.0  # it needs the class road
     wet: Chance = 0.0  # ground, and as often a windscreen that can still be seen through
+    reflection: Chance = 0.0  # of the cabin in the windscreen
     asphalt_sidewalk: Chance = 0.0  # it needs the classes road and sidewalk
     cutouts: list[str] = []  # without any, obstacles are made-up shapes
 
@@ -93,6 +95,8 @@ class HazardPainter:
         if rng.random() < 0.5:  # Cameras expose more brightly than that of Cityscapes does.
             gain = np.clip(rng.uniform(80, 140) / (image[::8, ::8].mean() + 1), 0.8, 1.8)
             canvas.image = np.minimum(canvas.image * np.float32(gain), 255)
+        if self._hazards.reflection and rng.random() < self._hazards.reflection:
+            add_reflections(canvas, rng)
         if self._hazards.wet and rng.random() < self._hazards.wet:
             wet_the_glass(canvas, rng)
         if rng.random() < self._hazards.blocked_lens:

@@ -18,6 +18,7 @@ from informer_model.data.datasets import open_dataset
 from informer_model.data.mixture import Mixture
 from informer_model.data.staging.canvas import Canvas
 from informer_model.data.staging.pavements import asphalt_the_sidewalk
+from informer_model.data.staging.reflections import add_reflections
 from informer_model.data.staging.stage import Hazards
 from informer_model.data.staging.weather import add_snow, wet_the_glass, wet_the_ground
 from informer_model.media.images import write_image
@@ -132,7 +133,18 @@ def test_a_wet_windscreen_softens_the_scene_and_still_shows_it():
         assert np.corrcoef(canvas.image.ravel(), image.ravel())[0, 1] > 0.8
 
 
-@pytest.mark.parametrize("weather", ["snow", "wet"])
+def test_a_reflection_adds_light_and_hides_nothing():
+    stripes = np.where(np.indices((200, 320))[1] % 2, 100, 50)
+    image = np.repeat(stripes[..., None], 3, 2).astype(np.float32)
+    for seed in range(5):
+        canvas = Canvas(image.copy(), np.zeros((200, 320), np.uint8), 80, np.arange(256) == 0)
+        add_reflections(canvas, np.random.default_rng(seed))
+        added = canvas.image - image
+        assert added.min() > -0.01 and added.max() > 5 and not canvas.targets.any()
+        assert (canvas.image[:, 1::2] - canvas.image[:, ::2]).min() > 20
+
+
+@pytest.mark.parametrize("weather", ["snow", "wet", "reflection"])
 def test_weather_changes_the_road_far_more_than_camera_noise_does_and_no_label(street, weather):
     # A chance that is all but 0 still brings the camera's effects.
     dry, changed = (list(samples(street, 12, **{weather: chance})) for chance in (1e-9, 1))
