@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.hazard_scores import count_clear_road, count_obstacles, is_free
+from benchmarks.side_by_side import side_by_side
 from informer_model.core.classes import CITYSCAPES, IGNORE, OWN_VEHICLE
 from informer_model.core.pixels import Pixels
 from informer_model.core.reporting import one_line_errors
-from informer_model.core.tables import markdown_table
 from informer_model.data.cutouts import open_cutouts
 from informer_model.data.datasets import Dataset, LabelledFrame, open_dataset
 from informer_model.data.holdout import hold_out
@@ -89,9 +89,7 @@ def main() -> None:
     parser.add_argument("--every", type=int, default=4, help="take every N-th frame of the cities")
     given = parser.parse_args()
     with one_line_errors():
-        columns = [dict(scores(Segmenter.load(model), given.data, given.every)) for model in given.models]
-        rows = [[title, *(f"{column[title]:.1f}" for column in columns)] for title in columns[0]]
-        print(markdown_table([["", *given.models], *rows]))
+        print(side_by_side(given.models, lambda segmenter: scores(segmenter, given.data, given.every)))
 
 
 if __name__ == "__main__":
