@@ -70,6 +70,8 @@ runs/large/model runs/starter_world/model: | runs/starter_refine/model
 runs/starter_world_long/model: | runs/starter_world/model
 runs/starter_weather/model runs/large_world/model: | runs/starter_world_long/model
 runs/starter_night/model: | runs/starter_weather/model runs/large_world/model
+runs/large_refine/model: | runs/large_world/model
+runs/large_settle/model: | runs/large_refine/model
 runs/fast_world/model: | runs/starter_night/model
 runs/starter_refine/model: | runs/starter/model
 runs/%/model: | .venv/.demo
