@@ -6,6 +6,7 @@ import shutil
 import cv2
 import numpy as np
 import pytest
+from safetensors.numpy import save_file
 
 from informer_model import InformerError, Segmenter
 from informer_model.core.classes import CITYSCAPES, IGNORE
@@ -18,6 +19,7 @@ from informer_model.media import street
 from informer_model.media.images import write_image
 from informer_model.training.config import load_config
 from informer_model.training.detector import Box, Detector, refine
+from informer_model.training.start import choose_classes
 from informer_model.training.teacher import Teacher
 from support.bags import raw, write_bag
 from support.commands import informer, refused
@@ -96,6 +98,16 @@ def test_a_stopped_run_keeps_its_labels_when_an_upgrade_replaces_the_bundled_tea
     for change in (["teacher=large", "teaching.frames=3"], []):  # No new label may join them.
         with pytest.raises(InformerError, match=r"other settings \(teacher\)"):
             teacher_of(logs, *change)
+
+
+def test_a_stopped_run_keeps_the_classes_of_the_starter_that_it_began_from(tmp_path):
+    config = load_config("adapt", ["unlabelled=logs", f"out={tmp_path}"])
+    todays = read_info(SHIPPED["starter"]).classes
+    assert choose_classes(config, []) == todays
+    for classes in (list(CITYSCAPES.values()), todays):
+        queries = np.zeros((len(classes), 128), np.float32)
+        save_file({"weight/head.query_decoder.query_embedding": queries}, tmp_path / "checkpoint.safetensors")
+        assert choose_classes(config, []) == classes
 
 
 def test_what_the_teacher_doubts_is_left_out(logs):
