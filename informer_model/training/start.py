@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Sequence
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from informer_model.core.classes import (
     BLOCKED_LENS,
@@ -25,6 +25,7 @@ from informer_model.core.model_info import ModelInfo, locate, read_info
 from informer_model.data.audit import AuditedDataset
 from informer_model.data.datasets import Dataset
 from informer_model.network import storage
+from informer_model.network.backbones import LowRankUpdate
 from informer_model.network.informer import INFormer
 from informer_model.runtime.source import ModelSource
 from informer_model.training.card import with_lineage
@@ -32,8 +33,9 @@ from informer_model.training.config import TrainConfig
 from informer_model.training.resume import CHECKPOINT_FILE
 
 log = logging.getLogger(__name__)
+_UPDATES = "backbone.updates."
 # Parts that may be switched on or off when fine-tuning. Everything else must fit.
-_OPTIONAL = ("head.encoder_norm.", "head.decoder_norms.", "head.pixel_decoder.detail.", "backbone.updates.")
+_OPTIONAL = ("head.encoder_norm.", "head.decoder_norms.", "head.pixel_decoder.detail.", _UPDATES)
 _NOTICEABLE_SHARE = 0.005  # of a set's pixels
 _STORED_QUERIES = "weight/head.query_decoder.query_embedding"
 _FUSE, _DEPTHWISE = "head.pixel_decoder.fuse.weight", "head.pixel_decoder.depthwise.weight"
@@ -135,17 +137,18 @@ def start_network(
             f"init: {config.init} has the backbone {before.source}. Drop the backbone setting, "
             "or give head_from instead of init."
         )
-    other_updates = (before.low_rank, before.low_rank_blocks) != (after.low_rank, after.low_rank_blocks)
-    if before.low_rank and other_updates:
+    updates_fit = before.low_rank <= after.low_rank and before.low_rank_blocks <= after.low_rank_blocks
+    if before.low_rank and not updates_fit:
         pretrained, on_hub = storage.load_network(folder, parent).backbone.pretrained, None  # updates merged
     else:
         pretrained = storage.stored_backbone(folder, parent.model_copy(update={"architecture": config.architecture}))
         on_hub = parent.hub_backbone if after.frozen else None
     network = storage.build_network(pretrained, info)
     weights = storage.read_weights(folder / storage.WEIGHTS_FILE)
-    if other_updates:
-        weights = {name: weight for name, weight in weights.items() if not name.startswith("backbone.updates.")}
+    updates = {name: weights.pop(name) for name in list(weights) if name.startswith(_UPDATES)}
     inherit(storage.own_weights(network), weights, parent, info)
+    if updates_fit:
+        _inherit_updates(network.backbone.updates, updates)
     return network, info.model_copy(update={"hub_backbone": on_hub})
 
 
@@ -225,6 +228,16 @@ def inherit(weights: dict[str, Tensor], inherited: dict[str, Tensor], parent: Mo
             raise InformerError(
                 f"The starting model does not fit the architecture settings, at {name}. Drop those that change sizes."
             )
+
+
+def _inherit_updates(updates: nn.ModuleList, inherited: dict[str, Tensor]) -> None:
+    """The parent's go to the last layers and the first ranks. New ones start at zero, so the network is the same."""
+    count = len(inherited) // 2
+    for position, update in enumerate(updates[len(updates) - count :]):
+        assert isinstance(update, LowRankUpdate)
+        down, up = (inherited[f"{_UPDATES}{position}.{name}"] for name in ("down", "up"))
+        update.down.detach()[: len(down)] = down
+        update.up.detach()[:, : len(down)] = up
 
 
 def _with_fuse(weights: dict[str, Tensor], separable: bool) -> dict[str, Tensor]:

@@ -14,6 +14,7 @@ from transformers.models.dinov2.modeling_dinov2 import Dinov2Layer
 
 from informer_model import Segmenter
 from informer_model.core.model_info import read_info
+from informer_model.network.storage import load_network
 from informer_model.training import ablation, card, run
 from informer_model.training.config import RECIPES, Optimization, load_config
 from informer_model.training.loss import SetLoss
@@ -111,6 +112,17 @@ def test_update_scale_shrinks_the_low_rank_updates_alone(toy_data, tmp_path):
     scaled = {name: weight / 2 for name, weight in whole.items() if name.endswith(".up") and weight.any()}
     assert scaled
     torch.testing.assert_close(weights(tmp_path / "half"), whole | scaled)
+
+
+def test_a_run_with_more_low_rank_updates_starts_as_the_same_network_and_stores_no_more(toy_data, tmp_path):
+    recipe, deeper = write_recipe(tmp_path, toy_data, queries="per_class"), tmp_path / "deeper"
+    first = "architecture.backbone={frozen: true, low_rank: 2, low_rank_blocks: 1}", "optimize.learning_rate=0.05"
+    assert informer("train", recipe, *first) == 0
+    more = "architecture.backbone={frozen: true, low_rank: 3, low_rank_blocks: 2}", "optimize.learning_rate=1.0e-12"
+    assert informer("train", recipe, *more, f"init={tmp_path / 'run/model'}", f"out={deeper}") == 0
+    folders = tmp_path / "run/model", deeper / "model"
+    torch.testing.assert_close(*(load_network(folder, read_info(folder)).state_dict() for folder in folders))
+    torch.testing.assert_close(*(load_file(folder / "backbone/model.safetensors") for folder in folders))
 
 
 def test_cached_frozen_blocks_run_once_for_each_batch_and_change_nothing(toy_data, tmp_path, monkeypatch):
