@@ -22,7 +22,7 @@ _CLEAR, _BLOCKED = 0.3, 0.6
 
 
 def soil_lens(canvas: Canvas, target: int, rng: np.random.Generator) -> None:
-    draw = (_mud, _mud, _slush, _slush, _drops, _drops, _smear, _ice, _tape)[rng.integers(9)]
+    draw = (_mud, _mud, _specks, _slush, _slush, _drops, _drops, _smear, _ice, _tape)[rng.integers(10)]
     layer, opacity = draw(canvas, rng)
     canvas.blend(layer.astype(np.float32), opacity)
     canvas.targets[opacity > _CLEAR] = IGNORE
@@ -54,6 +54,14 @@ def _mud(canvas: Canvas, rng: np.random.Generator) -> tuple[Floats, Floats]:
     brown *= min(1.0, float(canvas.brightness) / 70)
     layer = brown * _mottled(canvas, rng.uniform(0.03, 0.25), rng) + rng.uniform(0, 0.2) * _light(canvas)
     return layer, _patches(canvas, rng)
+
+
+def _specks(canvas: Canvas, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Spray from the wheels ahead. Over the road, a speck looks like a stain on it."""
+    layer, patches = _mud(canvas, rng)
+    cell = canvas.size.width * log_uniform(0.03, 0.1, rng)
+    cover = noise(canvas.size, cell, rng, octaves=2) + rng.uniform(0, 0.6) * patches > rng.uniform(1.2, 2)
+    return layer, np.clip(blur(cover.astype(np.float32), cell * rng.uniform(0.05, 0.15)) * rng.uniform(1, 1.5), 0, 1)
 
 
 def _slush(canvas: Canvas, rng: np.random.Generator) -> tuple[Floats, Floats]:
