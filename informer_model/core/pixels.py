@@ -26,6 +26,11 @@ def size_of(image: NDArray[np.generic]) -> Size:
     return Size(image.shape[1], image.shape[0])
 
 
+def rounded(levels: NDArray[np.number]) -> Pixels:
+    """Round, and clip to 0..255."""
+    return np.asarray(cv2.convertScaleAbs(np.maximum(levels, 0)), np.uint8)
+
+
 def resize_image(image: Pixels, size: Size) -> Pixels:
     if size_of(image) == size:
         return image
@@ -35,7 +40,7 @@ def resize_image(image: Pixels, size: Size) -> Pixels:
 
 def resize_frame(image: Pixels, size: Size) -> Pixels:
     """Approximate `resize_image` several times as fast, by halving first, which OpenCV does quickly."""
-    while image.shape[1] >= 2 * size.width and image.shape[0] >= 2 * size.height:
+    while image.shape[1] >= 2 * size[0] and image.shape[0] >= 2 * size[1]:
         half = Size(image.shape[1] // 2, image.shape[0] // 2)
         # At exactly a half, linear interpolation equals area averaging. For an odd side it is close.
         image = np.asarray(cv2.resize(image, half, interpolation=cv2.INTER_LINEAR))

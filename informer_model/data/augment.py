@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat
 
-from informer_model.core.pixels import Pixels, size_of
+from informer_model.core.pixels import Pixels, rounded, size_of
 from informer_model.core.settings import Settings
 from informer_model.core.sizes import Size, SizeField
 
@@ -52,16 +52,17 @@ def random_window(
 
 
 def distort(image: Pixels, settings: Augmentation, rng: np.random.Generator) -> Pixels:
-    light = image.astype(np.float32) / 255
+    levels = np.arange(256, dtype=np.float32) / 255
     if rng.random() < settings.color:
-        light = np.clip(light + rng.uniform(-32, 32) / 255, 0, 1)
+        levels = np.clip(levels + rng.uniform(-32, 32) / 255, 0, 1)
     if rng.random() < settings.color:
-        light = np.clip(light * rng.uniform(0.5, 1.5), 0, 1)
-    hsv = cv2.cvtColor(light, cv2.COLOR_RGB2HSV)
+        levels = np.clip(levels * rng.uniform(0.5, 1.5), 0, 1)
+    hsv = cv2.cvtColor(cv2.LUT(image, levels), cv2.COLOR_RGB2HSV)
     if rng.random() < settings.color:
         hsv[..., 1] = np.minimum(hsv[..., 1] * rng.uniform(0.5, 1.5), 1)
     if rng.random() < settings.color:
-        hsv[..., 0] = (hsv[..., 0] + rng.uniform(-36, 36)) % 360
+        hue = hsv[..., 0] + rng.uniform(-36, 36)
+        hsv[..., 0] = hue - 360 * np.floor(hue / 360)  # `%` takes longer than the rest of this function.
     light = np.clip(cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB), 0, 1)
     if rng.random() < settings.blur:
         light = np.asarray(cv2.GaussianBlur(light, (0, 0), rng.uniform(0.5, 1.8), sigmaY=rng.uniform(0.5, 1.8)))
@@ -69,7 +70,7 @@ def distort(image: Pixels, settings: Augmentation, rng: np.random.Generator) -> 
         tint = (rng.uniform(0.4, 0.9) * rng.uniform(0.75, 1.1, 3)).astype(np.float32)
         noise = rng.standard_normal(light.shape, dtype=np.float32) * rng.uniform(0, 0.025)
         light = light ** rng.uniform(1.2, 2.2) * tint + noise
-    return np.clip(light * 255 + 0.5, 0, 255).astype(np.uint8)
+    return rounded(light * 255)
 
 
 def _smooth_noise(size: Size, cells: int, rng: np.random.Generator) -> NDArray[np.float32]:
@@ -110,9 +111,8 @@ def unlit(image: Pixels, sky: NDArray[np.bool_], rng: np.random.Generator) -> Pi
             distance = ((rows[:, None] - int(row)) ** 2 + (columns - int(column)) ** 2) / rng.uniform(1.5, 7) ** 2
             light += (1.5 / (1 + distance))[..., None] * (lamp_color if rng.random() < 0.7 else _TAIL_LIGHT)
     light += rng.uniform(0, 0.04) + rng.standard_normal((*size.shape, 1), dtype=np.float32) * rng.uniform(0, 0.012)
-    frame = np.clip(light * 255 + 0.5, 0, 255).astype(np.uint8)
     # A dashcam's encoder wipes out what little texture the shadows have.
-    return compressed(frame, int(rng.integers(35, 90)))
+    return compressed(rounded(light * 255), int(rng.integers(35, 90)))
 
 
 def fog(image: NDArray[np.float32], horizon: float, rng: np.random.Generator) -> NDArray[np.float32]:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -82,6 +83,10 @@ class Batches(Dataset[tuple[Tensor, Tensor] | InformerError]):
         return torch.from_numpy(np.stack(frames)), torch.from_numpy(np.stack(targets))
 
 
+def _use_one_thread(_: int) -> None:
+    cv2.setNumThreads(0)  # The other workers need the other cores.
+
+
 def choose_precision(network: INFormer, config: TrainConfig) -> torch.dtype | None:
     """Return the type that autocast is to use, if any, and give the backbone the attention that is fastest in it."""
     device = network.mean.device
@@ -129,6 +134,7 @@ def fit(task: Task, config: TrainConfig, steps: int, checkpoint: Path, observe: 
         sampler=range(first, steps),
         num_workers=config.workers,
         pin_memory=device.type == "cuda",
+        worker_init_fn=_use_one_thread,
     )
 
     skipped, passes = 0, config.optimize.accumulate
@@ -137,7 +143,7 @@ def fit(task: Task, config: TrainConfig, steps: int, checkpoint: Path, observe: 
         if isinstance(batch, InformerError):
             raise batch
         torch.manual_seed(int(np.random.SeedSequence((config.seed, step, rank)).generate_state(1)[0]))
-        totals: dict[str, float] = {}
+        sums: dict[str, Tensor] = {}
         for index, (inputs, targets) in enumerate(zip(*(part.to(device).chunk(passes) for part in batch), strict=True)):
             defer = isinstance(model, DistributedDataParallel) and index < passes - 1
             with model.no_sync() if defer else contextlib.nullcontext():  # type: ignore[operator]
@@ -145,9 +151,10 @@ def fit(task: Task, config: TrainConfig, steps: int, checkpoint: Path, observe: 
                     predictions = model(inputs, **task.options)
                 losses = task.loss(predictions, targets)
                 optimizer.backward(torch.stack(list(losses.values())).sum() / passes)
-            totals = {name: totals.get(name, 0) + loss.item() / passes for name, loss in losses.items()}
+            sums = {name: sums.get(name, 0) + loss.detach() for name, loss in losses.items()}
 
         skipped = 0 if optimizer.step(step) else skipped + 1
+        totals = {name: total.item() / passes for name, total in sums.items()}  # only now, since it waits for a GPU
         if skipped:
             log.warning("Step %d was skipped: its gradient is not finite.", step + 1)
             if skipped == MAX_SKIPPED_STEPS:

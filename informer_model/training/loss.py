@@ -157,5 +157,8 @@ class PerClassLoss:
         )
         kinds, cells = len(self.membership), height * width
         bins = targets.long().clamp(max=kinds) * cells + rows[:, None] * width + columns
-        counts = torch.stack([frame.flatten().bincount(minlength=(kinds + 1) * cells) for frame in bins])
+        bins = bins.flatten(1)
+        # Not `bincount`, which makes the program wait for a GPU.
+        counts = bins.new_zeros((len(bins), (kinds + 1) * cells), dtype=torch.float32)
+        counts.scatter_add_(1, bins, counts.new_ones(()).expand(bins.shape))
         return counts.unflatten(1, (kinds + 1, cells))[:, :kinds] * (cells / targets[0].numel())

@@ -8,11 +8,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from informer_model.core.pixels import Pixels, size_of
+from informer_model.core.pixels import Pixels, rounded, size_of
 from informer_model.core.sizes import Size
 
 Floats = NDArray[np.float32]
+Box = tuple[slice, slice]  # rows and columns
 _CAMERA_HEIGHT = 1.4  # metres
+_BLUR_REACH = 12  # pixels
 
 
 @dataclass
@@ -28,7 +30,7 @@ class Canvas:
 
     @property
     def ground(self) -> NDArray[np.bool_]:
-        return self.is_ground[self.targets]
+        return np.asarray(cv2.LUT(self.targets, self.is_ground.view(np.uint8)), np.uint8).view(np.bool_)
 
     @property
     def brightness(self) -> np.float32:
@@ -36,7 +38,17 @@ class Canvas:
         return self.image[::8, ::8].mean()
 
     def pixels(self) -> Pixels:
-        return np.clip(self.image + 0.5, 0, 255).astype(np.uint8)
+        return rounded(self.image)
+
+    def part(self, box: Box) -> Canvas:
+        """A view, so drawing on it draws on this canvas. Most drawings are small, and a GPU waits for them."""
+        return Canvas(self.image[box], self.targets[box], self.horizon - box[0].start, self.is_ground)
+
+    def around(self, left: float, top: float, right: float, bottom: float) -> Box:
+        """The rows and columns of this rectangle that are in the crop, with room for a blurred edge."""
+        width, height = self.size
+        rows = slice(max(0, int(top) - _BLUR_REACH), min(height, int(bottom) + _BLUR_REACH))
+        return rows, slice(max(0, int(left) - _BLUR_REACH), min(width, int(right) + _BLUR_REACH))
 
     def pixels_per_metre(self, row: float) -> float:
         """Return the scale of an object that stands on flat ground at this row."""
@@ -57,7 +69,9 @@ class Canvas:
         return int(rng.choice(np.flatnonzero(ground[row]))), row
 
     def blend(self, layer: Floats, alpha: Floats) -> None:
-        self.image += alpha[..., None] * (layer - self.image)
+        left, top, width, height = cv2.boundingRect((alpha != 0).view(np.uint8))
+        box = np.s_[top : top + height, left : left + width]
+        self.image[box] += alpha[box][..., None] * (np.broadcast_to(layer, self.image.shape)[box] - self.image[box])
 
 
 def noise(size: Size, cell: float, rng: np.random.Generator, octaves: int = 3) -> Floats:

@@ -17,6 +17,7 @@ _METRES = (0.3, 2.0)  # a thing's longer side
 _MIN_PIXELS = 9
 _MAX_ENLARGEMENT = 1.8  # Beyond it, blur would give the thing away.
 _SHAPE_SHARE = 0.4
+_SHADOW_TINT = (1, 0.97, 0.88)  # The sky's blue still reaches a shadow.
 
 
 def pick_thing(sets: Sequence[Cutouts], rng: np.random.Generator) -> Cutout:
@@ -38,6 +39,12 @@ def paste_thing(canvas: Canvas, thing: Cutout, target: int, rng: np.random.Gener
     longer = max(log_uniform(*_METRES, rng) * canvas.pixels_per_metre(foot), _MIN_PIXELS)
     scale = min(longer / max(thing.mask.shape), _MAX_ENLARGEMENT)
     size = Size(*(max(3, round(side * scale * rng.uniform(0.85, 1.15))) for side in size_of(thing.mask)))
+    scene = canvas.image[::8, ::8].reshape(-1, 3).mean(0)
+    shadow_reach = 1.5 * size.width
+    box = canvas.around(
+        column - shadow_reach, foot - max(size.height, size.width / 4), column + shadow_reach, foot + size.width / 4
+    )
+    canvas, foot, column = canvas.part(box), foot - box[0].start, column - box[1].start
     mirror = rng.choice((-1, 1))
     placing = np.array([[mirror, 0, column - mirror * (size.width // 2)], [0, 1, foot + 1 - size.height]], np.float32)
     layer = cv2.warpAffine(resize_image(thing.image, size), placing, canvas.size, borderMode=cv2.BORDER_REPLICATE)
@@ -51,22 +58,20 @@ def paste_thing(canvas: Canvas, thing: Cutout, target: int, rng: np.random.Gener
         reach = (size.width * rng.uniform(0.4, 0.8), max(1.5, size.width * rng.uniform(0.04, 0.14)))
         shadow = filled(canvas.size, blob_corners(rng) * reach + (column + rng.uniform(-0.3, 0.3) * size.width, foot))
         _darken(canvas, blur(shadow, rng.uniform(0.5, 2.5)), rng.uniform(0.3, 0.7))
-    canvas.blend(_in_this_light(layer.astype(np.float32), body, canvas, rng), blur(alpha, rng.uniform(0.2, 1)))
+    canvas.blend(_in_this_light(layer.astype(np.float32), body, scene, rng), blur(alpha, rng.uniform(0.2, 1)))
     canvas.targets[body] = target
 
 
-def _in_this_light(layer: Floats, body: np.ndarray, canvas: Canvas, rng: np.random.Generator) -> Floats:
-    """Shift a cut-out part of the way towards the scene's brightness, tint and sharpness."""
-    scene = canvas.image[::8, ::8].reshape(-1, 3).mean(0) + 5
-    gain = np.clip(scene / (layer[body].mean(0) + 5), 0.1, 1.5) ** rng.uniform(0.2, 0.9)
+def _in_this_light(layer: Floats, body: np.ndarray, scene: Floats, rng: np.random.Generator) -> Floats:
+    """Shift a cut-out part of the way towards the sharpness of a frame, and the mean colour `scene`."""
+    gain = np.clip((scene + 5) / (layer[body].mean(0) + 5), 0.1, 1.5) ** rng.uniform(0.2, 0.9)
     grey = layer.mean(2, keepdims=True)
     return blur((grey + rng.uniform(0.5, 1.1) * (layer - grey)) * gain, rng.uniform(0.2, 0.9))
 
 
 def _darken(canvas: Canvas, cover: Floats, strength: float) -> None:
-    canvas.image *= 1 - (cover * canvas.ground)[..., None] * np.float32(strength) * np.array(
-        (1, 0.97, 0.88), np.float32
-    )
+    shade = cover * canvas.ground * np.float32(strength)
+    canvas.image *= cv2.merge([1 - shade * share for share in _SHADOW_TINT])
 
 
 def add_flat_patch(canvas: Canvas, rng: np.random.Generator) -> None:

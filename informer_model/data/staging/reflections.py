@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cv2
 import numpy as np
 
 from informer_model.data.staging.canvas import Canvas, Floats, any_color, blob_corners, blur, filled, log_uniform, noise
@@ -17,8 +18,9 @@ def add_reflections(canvas: Canvas, rng: np.random.Generator) -> None:
         cover = filled(canvas.size, blob_corners(rng) * reach + centre)
         pattern = (_vent, _clutter)[rng.integers(2)](canvas, rng)
         tint = any_color(rng)
-        light = (cover * pattern)[..., None] * tint / tint.max() * canvas.brightness * rng.uniform(0.15, 0.8)
-        canvas.image = canvas.image + blur(light.astype(np.float32), log_uniform(0.8, 5, rng))
+        color = tint / tint.max() * canvas.brightness * rng.uniform(0.15, 0.8)
+        light = blur(cover * pattern, log_uniform(0.8, 5, rng))
+        canvas.image = canvas.image + cv2.merge([light * level for level in color])
 
 
 def _vent(canvas: Canvas, rng: np.random.Generator) -> Floats:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Mapping, Sequence
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -103,5 +104,5 @@ class HazardPainter:
             soil_lens(canvas, self._targets[BLOCKED_LENS.name], rng)
         if rng.random() < 0.5:
             return canvas.pixels(), canvas.targets
-        canvas.image += rng.uniform(0, 3) * rng.standard_normal((*targets.shape, 1), dtype=np.float32)
+        canvas.image += cv2.merge([rng.uniform(0, 3) * rng.standard_normal(targets.shape, dtype=np.float32)] * 3)
         return compressed(canvas.pixels(), int(rng.integers(50, 96))), canvas.targets
