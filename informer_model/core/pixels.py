@@ -64,9 +64,13 @@ def resize_labels(labels: Pixels, size: Size) -> Pixels:
     return _with_rows(np.asarray(cv2.transpose(columns), np.uint8), size[1])
 
 
+def source_rows(height: int, count: int) -> NDArray[np.int32]:
+    """For each of `count` rows, the nearest of `height` rows."""
+    return _nearest(np.arange(height, dtype=np.int32)[:, None], Size(1, count))[:, 0]
+
+
 def _with_rows(image: Pixels, count: int) -> Pixels:
-    rows = _nearest(np.arange(len(image), dtype=np.int32)[:, None], Size(1, count))
-    return image.take(rows[:, 0], axis=0)
+    return image.take(source_rows(len(image), count), axis=0)
 
 
 def _nearest(image: NDArray[_Scalar], size: Size) -> NDArray[_Scalar]:

@@ -11,10 +11,11 @@ import numpy as np
 
 from informer_model.core.classes import IGNORE, LabelClass
 from informer_model.core.errors import InformerError
-from informer_model.core.pixels import Pixels, check_pixel_count, resize_frame, resize_labels, size_of, turn
+from informer_model.core.pixels import Pixels, check_pixel_count, resize_frame, size_of, turn
 from informer_model.core.sizes import Size, SizeRequest, parse_size
 from informer_model.runtime.backend import check_setting
 from informer_model.runtime.choice import candidates
+from informer_model.runtime.enlarging import at_size
 from informer_model.runtime.outputs import CONFIDENCE, LABELS, Outputs
 from informer_model.runtime.runners import Runners
 from informer_model.runtime.source import ModelSource
@@ -108,9 +109,10 @@ class Segmenter:
         size = self.input_size(frame.turned(quarter_turns))
         # Turning happens at the network's size, where it is cheap.
         upright = turn(resize_frame(image, size.turned(quarter_turns)), quarter_turns)
-        outputs = self._runners.run(upright)
+        outputs = {name: turn(values, -quarter_turns) for name, values in self._runners.run(upright).items()}
+        raw_confidence = outputs[CONFIDENCE]
         if self._confidence_table is not None:
             outputs[CONFIDENCE] = np.asarray(cv2.LUT(outputs[CONFIDENCE], self._confidence_table))
         if self.source.info.unknown_classes:
-            outputs[CONFIDENCE][outputs[LABELS] == IGNORE] = 0
-        return {name: resize_labels(turn(outputs[name], -quarter_turns), frame) for name in names or outputs}
+            outputs[CONFIDENCE] = outputs[CONFIDENCE] * (outputs[LABELS] != IGNORE)
+        return at_size(outputs, raw_confidence, frame, names or outputs)
