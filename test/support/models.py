@@ -1,5 +1,7 @@
 """Tiny networks of the real kinds."""
 
+import shutil
+
 import torch
 import transformers
 import yaml
@@ -87,3 +89,11 @@ def write_recipe(folder, data, kind="dinov2", **architecture):
     }
     (folder / "recipe.yaml").write_text(yaml.safe_dump(recipe))
     return folder / "recipe.yaml"
+
+
+def as_stored_before_hazards(out):
+    """Turn a finished run into a stopped one with the settings that 0.2.0 knew."""
+    shutil.rmtree(out / "model")
+    settings = yaml.safe_load((out / "config.yaml").read_text())
+    del settings["hazards"], settings["folded_updates"]
+    (out / "config.yaml").write_text(yaml.safe_dump(settings))

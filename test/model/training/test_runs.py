@@ -14,13 +14,13 @@ from transformers.models.dinov2.modeling_dinov2 import Dinov2Layer
 
 from informer_model import Segmenter
 from informer_model.core.model_info import read_info
-from informer_model.network.storage import load_network
+from informer_model.network.storage import load_network, stored_backbone
 from informer_model.training import ablation, card, run
 from informer_model.training.config import RECIPES, Optimization, load_config
 from informer_model.training.loss import SetLoss
 from informer_model.training.optimizer import Optimizer
 from support.commands import informer, python, refused, start
-from support.models import write_backbone, write_recipe
+from support.models import as_stored_before_hazards, write_backbone, write_recipe
 from support.needs import ROOT
 from support.scenes import scene, write_folder_set
 
@@ -123,6 +123,22 @@ def test_a_run_with_more_low_rank_updates_starts_as_the_same_network_and_stores_
     folders = tmp_path / "run/model", deeper / "model"
     torch.testing.assert_close(*(load_network(folder, read_info(folder)).state_dict() for folder in folders))
     torch.testing.assert_close(*(load_file(folder / "backbone/model.safetensors") for folder in folders))
+
+
+def test_a_run_of_an_earlier_release_resumes_on_the_backbone_that_it_folded_the_updates_into(toy_data, tmp_path):
+    recipe, out = write_recipe(tmp_path, toy_data, queries="per_class"), tmp_path / "deeper"
+    assert informer("train", recipe, "architecture.backbone={frozen: true, low_rank: 2}") == 0
+    start = tmp_path / "run/model"
+    assert (
+        informer("train", recipe, "architecture.backbone={frozen: true, low_rank: 3}", f"init={start}", f"out={out}")
+        == 0
+    )
+    as_stored_before_hazards(out)
+    assert informer("train", out / "config.yaml") == 0
+    torch.testing.assert_close(
+        stored_backbone(out / "model", read_info(out / "model")).state_dict(),
+        load_network(start, read_info(start)).backbone.pretrained.state_dict(),
+    )
 
 
 def test_cached_frozen_blocks_run_once_for_each_batch_and_change_nothing(toy_data, tmp_path, monkeypatch):
