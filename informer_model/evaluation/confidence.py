@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from informer_model.core.calibration import FEATURES, LIMIT, Calibration
+from informer_model.core.calibration import FEATURES, LIMIT, Calibration, Curve
 from informer_model.core.classes import GROUP_OF, plain_name
 from informer_model.core.pixels import Pixels
 
@@ -50,8 +50,20 @@ class ConfidenceCounts:
 
     def calibrate(self, calibration: Calibration) -> None:
         """Change the counts to those that the model would have given with this calibration."""
-        moves = np.eye(256, dtype=np.int64)[calibration.table()]
-        self.pixels, self.right, self.called_road = self.pixels @ moves, self.right @ moves, self.called_road @ moves
+        usual, road = (
+            np.eye(256, dtype=np.int64)[item.table()] for item in (calibration, calibration.road or calibration)
+        )
+        self.pixels = (self.pixels - self.called_road) @ usual + self.called_road @ road
+        self.right = (self.right - self._right_road()) @ usual + self._right_road() @ road
+        self.called_road = self.called_road @ road
+
+    def _right_road(self) -> NDArray[np.int64]:
+        return self.called_road * np.array([[name == "road"] for name in self._names])
+
+    def shares(self) -> NDArray[np.float64]:
+        """[road or another label, all or the right ones, confidence]: shares of the labelled pixels."""
+        road = np.stack((self.called_road.sum(0), self._right_road().sum(0)))
+        return np.stack((road, np.stack((self.pixels.sum(0), self.right.sum(0))) - road)) / self.pixels.sum()
 
     def bins(self) -> list[Bin]:
         pixels, right = self.pixels.sum(0), self.right.sum(0)
@@ -81,11 +93,15 @@ class ConfidenceCounts:
 
 
 def fit_calibration(counts: Sequence[ConfidenceCounts], fitted_on: Sequence[str]) -> Calibration:
-    """Fit the curve by maximum likelihood to an uncalibrated model's counts. Each set has the same weight."""
+    """Fit the curves by maximum likelihood to an uncalibrated model's counts. Each set has the same weight."""
+    road, others = np.mean([item.shares() for item in counts], 0)
+    road_curve = _fit_curve(*road) if road.any() else None
+    return Calibration(**_fit_curve(*others).model_dump(), road=road_curve, fitted_on=list(fitted_on))
+
+
+def _fit_curve(pixels: NDArray[np.float64], right: NDArray[np.float64]) -> Curve:
     from scipy.optimize import minimize
 
-    pixels = np.mean([item.pixels.sum(0) / item.pixels.sum() for item in counts], 0)
-    right = np.mean([item.right.sum(0) / item.pixels.sum() for item in counts], 0)
     raw = np.array((1.0, 1.0, 0.0))
 
     def log_loss(weights: NDArray[np.float64]) -> float:
@@ -94,4 +110,4 @@ def fit_calibration(counts: Sequence[ConfidenceCounts], fitted_on: Sequence[str]
 
     best = minimize(log_loss, raw, bounds=((0, LIMIT), (0, LIMIT), (-LIMIT, LIMIT)))
     low, high, shift = best.x.round(4).tolist()
-    return Calibration(low=low, high=high, shift=shift, fitted_on=list(fitted_on))
+    return Curve(low=low, high=high, shift=shift)

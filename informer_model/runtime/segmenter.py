@@ -6,11 +6,11 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from informer_model.core.classes import IGNORE, LabelClass
+from informer_model.core.classes import IGNORE, LabelClass, plain_name
 from informer_model.core.errors import InformerError
+from informer_model.core.model_info import ModelInfo
 from informer_model.core.pixels import Pixels, check_pixel_count, resize_frame, size_of, turn
 from informer_model.core.sizes import Size, SizeRequest, parse_size
 from informer_model.runtime.backend import check_setting
@@ -26,14 +26,22 @@ class Segmentation(NamedTuple):
     confidence: Pixels  # 0 to 255
 
 
+def _confidence_table(info: ModelInfo) -> Pixels:
+    """[label, raw confidence]: the confidence that is published."""
+    table = np.tile(info.calibration.table() if info.calibration else np.arange(256, dtype=np.uint8), (256, 1))
+    if info.calibration and info.calibration.road:
+        table[[item.id for item in info.classes if plain_name(item.name) == "road"]] = info.calibration.road.table()
+    table[IGNORE] = 0
+    return table
+
+
 class Segmenter:
     """Call it on an RGB uint8 array. Calls from several threads take turns at the model."""
 
     def __init__(self, source: ModelSource, backends: list[str], size: Size | int | None, precision: str) -> None:
         self.source = source
         self._size = size
-        calibration = source.info.calibration
-        self._confidence_table = None if calibration is None else calibration.table()
+        self._confidence_table = _confidence_table(source.info)
         usual_size = self.input_size(source.info.size)
         self._runners = Runners(source, backends, precision)
         # An engine takes minutes to build, so it waits for the camera's shape unless there is only one size.
@@ -111,8 +119,5 @@ class Segmenter:
         upright = turn(resize_frame(image, size.turned(quarter_turns)), quarter_turns)
         outputs = {name: turn(values, -quarter_turns) for name, values in self._runners.run(upright).items()}
         raw_confidence = outputs[CONFIDENCE]
-        if self._confidence_table is not None:
-            outputs[CONFIDENCE] = np.asarray(cv2.LUT(outputs[CONFIDENCE], self._confidence_table))
-        if self.source.info.unknown_classes:
-            outputs[CONFIDENCE] = outputs[CONFIDENCE] * (outputs[LABELS] != IGNORE)
+        outputs[CONFIDENCE] = self._confidence_table.take(outputs[LABELS].astype(np.uint16) << 8 | raw_confidence)
         return at_size(outputs, raw_confidence, frame, names or outputs)

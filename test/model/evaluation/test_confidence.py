@@ -39,6 +39,21 @@ def test_a_fit_cures_overconfidence_on_other_pixels():
     assert before.calibration_error() == after.calibration_error()
 
 
+def test_road_that_is_underconfident_is_cured_beside_other_classes_that_are_overconfident():
+    rng = np.random.default_rng(0)
+    raw, predicted = (255 * rng.beta(3, 1, 100_000)).astype(np.uint8), rng.integers(2, size=100_000)
+    truth = np.where(rng.random(len(raw)) < (raw / 255) ** np.where(predicted, 2, 0.5), predicted, 1 - predicted)
+    counts = counted(["road", "sidewalk"], truth, predicted, raw)
+    calibration = fit_calibration([counts], ["held out"])
+    published = np.where(predicted, calibration.table()[raw], calibration.road.table()[raw])
+    for label in (0, 1):
+        own = (values[predicted == label] for values in (truth, predicted, published))
+        assert counted(["road", "sidewalk"], *own).calibration_error() < 0.015
+    counts.calibrate(calibration)
+    after = counted(["road", "sidewalk"], truth, predicted, published)
+    assert (counts.bins(), counts.road_calls()) == (after.bins(), after.road_calls())
+
+
 def test_a_curve_keeps_the_order_of_confidences_and_the_default_their_values():
     np.testing.assert_array_equal(Calibration().table(), np.arange(256))
     for low, high, shift in np.random.default_rng(0).uniform((0, 0, -20), 20, (200, 3)):

@@ -7,7 +7,7 @@ import onnx
 import pytest
 
 from informer_model import InformerError, Segmenter
-from informer_model.core.calibration import Calibration
+from informer_model.core.calibration import Calibration, Curve
 from informer_model.core.errors import BackendError
 from informer_model.core.model_info import read_info
 from informer_model.runtime import cache, choice
@@ -133,6 +133,19 @@ def test_confidence_is_calibrated_on_each_back_end_and_from_an_export(tmp_path):
     for model, backend in ((folder, "torch"), (tmp_path / "model.onnx", "cpu")):
         confidence = Segmenter.load(model, backend, precision="fp32")(IMAGE).confidence
         assert np.abs(confidence - expected).mean() < 0.1 and confidence.max() < 200
+
+
+def test_a_class_named_road_gets_the_roads_own_curve(tmp_path):
+    folder, info = shutil.copytree(MODEL, tmp_path / "model"), read_info(MODEL)
+    classes = [item.model_copy(update={"name": f"kind {item.id}" if item.id else "Road"}) for item in info.classes]
+    results, curves = [], Calibration(shift=-2, road=Curve(shift=2))
+    for calibration in (None, curves):
+        changed = info.model_copy(update={"classes": classes, "calibration": calibration})
+        (folder / "model.json").write_text(changed.model_dump_json())
+        results.append(Segmenter.load(folder, "torch", precision="fp32")(IMAGE))
+    (labels, raw), (_, published) = results
+    assert 0 < (labels == 0).mean() < 1
+    np.testing.assert_array_equal(published, np.where(labels == 0, curves.road.table()[raw], curves.table()[raw]))
 
 
 @pytest.mark.parametrize(
