@@ -1,4 +1,4 @@
-# The model `large`, from labelled data alone. Its head starts as the one that starter_refine trained.
+# The teacher of `fast`, from labelled data alone. Its head starts as the one that starter_refine trained.
 extends: starter
 head_from: runs/starter_refine/model
 mix: [0.42, 0.13, 0.45]

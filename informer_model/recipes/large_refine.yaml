@@ -1,4 +1,4 @@
-# The next `large`, stage 2: it learns to see through a wet or mirroring windscreen, and ends on almost whole frames.
+# The model `large`, stage 2: it learns to see through a wet or mirroring windscreen, and ends on almost whole frames.
 extends: large_world
 init: runs/large_world/model
 head_from: null

@@ -1,4 +1,4 @@
-# The next `large`, stage 3. Dice grows the bonnet into the road, so the last steps have little of it.
+# The model `large`, stage 3. Dice grows the bonnet into the road, so the last steps have little of it.
 extends: large_refine
 init: runs/large_refine/model
 augment: {late_share: 0.2}

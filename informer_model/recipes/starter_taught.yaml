@@ -1,4 +1,4 @@
-# What `fast` starts from: the starter, taught by `large` on US dashcam frames by day and by night.
+# What `fast` starts from: the starter, taught by the recipe `large` on US dashcam frames by day and by night.
 extends: adapt
 init: runs/starter_refine/model
 teacher: runs/large/model

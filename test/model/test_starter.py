@@ -35,17 +35,19 @@ def with_instance_head(architecture, recipe="instances"):
     [
         ("starter", "starter_refine", "instances"),
         ("fast", "fast", "instances_fast"),
-        ("large", "large", "instances_large"),
+        ("large", "large_settle", "instances_large"),
     ],
 )
 def test_each_is_small_and_is_what_its_recipes_and_card_say(name, recipe, head_recipe):
     info = read_info(SHIPPED[name])
-    config = load_config(recipe, [] if name == "large" else ["init=starter"])
+    config = load_config(recipe, ["init=starter" if name == "fast" else "init=null"])  # Its recipe has no architecture.
     assert sum(path.stat().st_size for path in SHIPPED[name].iterdir()) <= 8_000_000
     assert (info.architecture, info.size) == (with_instance_head(config.architecture, head_recipe), config.size)
     assert info.architecture.instance_width and any("cityscapes" in title for title in info.training_data)
     assert info.architecture.encoder_norm and info.architecture.decoder_norm
-    assert info.classes == [CITYSCAPES[item] for item in config.classes or CITYSCAPES]
+    assert (
+        info.network_classes == [CITYSCAPES[item] for item in config.classes or CITYSCAPES] + config.hazards.classes()
+    )
     assert info.calibration or name == "starter"  # It is older than calibration.
     card, parts = (SHIPPED[name] / "README.md").read_text(), info.parts()
     assert "on-commercial" in card and "not fit to steer a vehicle" in card
