@@ -40,7 +40,7 @@ def resize_image(image: Pixels, size: Size) -> Pixels:
 
 def resize_frame(image: Pixels, size: Size) -> Pixels:
     """Approximate `resize_image` several times as fast, by halving first, which OpenCV does quickly."""
-    while image.shape[1] >= 2 * size[0] and image.shape[0] >= 2 * size[1]:
+    while image.shape[1] >= 2 * size.width and image.shape[0] >= 2 * size.height:
         half = Size(image.shape[1] // 2, image.shape[0] // 2)
         # At exactly a half, linear interpolation equals area averaging. For an odd side it is close.
         image = np.asarray(cv2.resize(image, half, interpolation=cv2.INTER_LINEAR))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from informer_model.core.classes import BLOCKED_LENS, IGNORE, OBSTACLE, OWN_VEHICLE, LabelClass, members, plain_name
 from informer_model.core.errors import InformerError
-from informer_model.core.pixels import Pixels, resize_frame, resize_labels
+from informer_model.core.pixels import Pixels, resize_image, resize_labels
 from informer_model.core.sizes import Size
 from informer_model.data.audit import AuditedDataset
 from informer_model.data.augment import Augmentation, above_a_skyline, distort, random_window, unlit
@@ -176,7 +176,7 @@ class Mixture:
             targets = np.asarray(cv2.LUT(frame.labels, lookup), np.uint8)
             rows, columns = random_window(targets, crop, pixels, focus, rng)
             horizon = (self._horizon(targets) - rows.start) * crop[1] / (rows.stop - rows.start)
-            image = resize_frame(frame.image[rows, columns], crop)  # as a deployed model gets it
+            image = resize_image(frame.image[rows, columns], crop)
             targets = resize_labels(targets[rows, columns], crop)
             if self.unlabelled_target is not None and dataset.kind == "folder":
                 # Labelling tools leave a thin unlabelled band around every shape, which must not be taught as a class.

@@ -115,9 +115,10 @@ class Segmenter:
             raise InformerError(f"quarter_turns must be a whole number, not {quarter_turns!r}.")
         frame = size_of(image)
         size = self.input_size(frame.turned(quarter_turns))
-        # Turning happens at the network's size, where it is cheap.
+        # The frame is turned at the network's size, where that is cheap.
         upright = turn(resize_frame(image, size.turned(quarter_turns)), quarter_turns)
-        outputs = {name: turn(values, -quarter_turns) for name, values in self._runners.run(upright).items()}
+        outputs = self._runners.run(upright)
         raw_confidence = outputs[CONFIDENCE]
         outputs[CONFIDENCE] = self._confidence_table.take(outputs[LABELS].astype(np.uint16) << 8 | raw_confidence)
-        return at_size(outputs, raw_confidence, frame, names or outputs)
+        outputs = at_size(outputs, raw_confidence, frame.turned(quarter_turns), names or outputs)
+        return {name: turn(values, -quarter_turns) for name, values in outputs.items()}

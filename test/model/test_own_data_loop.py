@@ -52,6 +52,7 @@ def test_pick_correct_train_compare_and_ship(tmp_path, monkeypatch, capsys):
     # What is deployed is the calibrated confidence.
     info, calibrated = read_info(Path("run/model")), Segmenter.load("run/model", "torch")(scene(50)[0]).confidence
     Path("run/model/model.json").write_text(info.model_copy(update={"calibration": None}).model_dump_json())
-    uncalibrated = Segmenter.load("run/model", "torch")(scene(50)[0]).confidence
+    labels, uncalibrated = Segmenter.load("run/model", "torch")(scene(50)[0])
     assert (calibrated != uncalibrated).any()
-    np.testing.assert_array_equal(calibrated, info.calibration.table()[uncalibrated])
+    road, others = (curve.table()[uncalibrated] for curve in (info.calibration.road, info.calibration))
+    np.testing.assert_array_equal(calibrated, np.where(labels == 0, road, others))

@@ -164,7 +164,7 @@ def with_hazards(toy_data, tmp_path_factory):
     hazards = "hazards={obstacle: 0.1, blocked_lens: 0.6, own_vehicle: 0.1}"
     merging = "architecture={separable: true, backbone: {merge_share: 0.5}}"
     settings = [f"init={TOY_FOLDER}", f"data=folder:{toy_data}", f"out={out}", "workers=0", *SHORT]
-    assert informer("train", "finetune", *settings, hazards, merging, "optimize.steps=120") == 0
+    assert informer("train", "finetune", *settings, hazards, merging, "optimize.steps=200") == 0
     return out / "model"
 
 
