@@ -14,7 +14,7 @@ from support.scenes import write_folder_set
 def train_toy(folder, data):
     recipe = write_recipe(folder, data, queries="per_class", detail_width=8)
     frozen = "architecture.backbone={frozen: true, low_rank: 2, low_rank_blocks: 2}"
-    return train(load_config(str(recipe), ["optimize.steps=80", "holdout=0.2", frozen]))
+    return train(load_config(str(recipe), ["optimize.steps=140", "holdout=0.2", frozen]))
 
 
 if __name__ == "__main__":
