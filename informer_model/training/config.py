@@ -37,10 +37,9 @@ _IN_EVERY_STORED_RUN = {"out", "data_root", "architecture", "augment", "optimize
 _BEFORE_HAZARDS = {
     "hazards": dict.fromkeys(_KEPT_HAZARDS, 0),
     "loss": {"unlabelled_weight": 0},
+    "fold_updates": "if_changed",
     "architecture": {"separable": False, "instance_width": 0, "backbone": {"merge_share": 0, "merge_after": 2}},
 }
-# The rank of the low-rank updates and their number of blocks, in the models that those releases bundled.
-_BUNDLED_UPDATES_BEFORE_HAZARDS = {"starter": (16, 5), "fast": (16, 5), "large": (16, 3)}
 
 
 class Optimization(Settings):
@@ -109,8 +108,8 @@ class TrainConfig(Settings):
     holdout_cities: list[str] = []  # of Cityscapes, in place of that share
     classes: list[str] | None = None  # by default a folder's own, or else the 19 of Cityscapes
     init: str | None = None  # a model to fine-tune
-    # Only for resuming a run of an earlier release: whether it folded the low-rank updates of `init` into its backbone.
-    folded_updates: bool | None = None
+    # When the low-rank updates of `init` become part of the frozen backbone. Stored runs of 0.2.0 need `if_changed`.
+    fold_updates: Literal["if_reduced", "if_changed"] = "if_reduced"
     head_from: str | None = None  # a model whose head is put on this run's backbone
     # With a number, only the instance head of `init` is trained, on so many crops, whose features are kept on disk.
     instance_crops: NonNegativeInt = 0
@@ -175,15 +174,7 @@ def _read(path: Path, children: tuple[Path, ...] = ()) -> dict[str, Any]:
     parent = settings.pop("extends", None)
     if settings.keys() >= _IN_EVERY_STORED_RUN and "hazards" not in settings:
         settings = merge(_BEFORE_HAZARDS, settings)
-        if settings.get("init"):
-            settings["folded_updates"] = _had_other_updates(str(settings["init"]), settings["architecture"]["backbone"])
     return merge(_read(_find(str(parent), path.parent), (*children, path)), settings) if parent else settings
-
-
-def _had_other_updates(init: str, backbone: dict[str, Any]) -> bool:
-    start = read_info(locate(init)).architecture.backbone
-    updates = _BUNDLED_UPDATES_BEFORE_HAZARDS.get(init, (start.low_rank, start.low_rank_blocks))
-    return updates != (backbone.get("low_rank"), backbone.get("low_rank_blocks"))
 
 
 def _override(text: str) -> dict[str, Any]:

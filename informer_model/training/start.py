@@ -138,10 +138,9 @@ def start_network(
             "or give head_from instead of init."
         )
     updates_fit = before.low_rank <= after.low_rank and before.low_rank_blocks <= after.low_rank_blocks
-    folds = not updates_fit
-    if config.folded_updates is not None and (config.out / CHECKPOINT_FILE).exists():
-        folds = config.folded_updates  # The checkpoint holds all other weights, but not the frozen backbone.
-    if before.low_rank and folds:
+    if config.fold_updates == "if_changed":
+        updates_fit = (before.low_rank, before.low_rank_blocks) == (after.low_rank, after.low_rank_blocks)
+    if before.low_rank and not updates_fit:
         pretrained, on_hub = storage.load_network(folder, parent).backbone.pretrained, None  # updates merged
     else:
         pretrained = storage.stored_backbone(folder, parent.model_copy(update={"architecture": config.architecture}))

@@ -95,5 +95,5 @@ def as_stored_before_hazards(out):
     """Turn a finished run into a stopped one with the settings that 0.2.0 knew."""
     shutil.rmtree(out / "model")
     settings = yaml.safe_load((out / "config.yaml").read_text())
-    del settings["hazards"], settings["folded_updates"]
+    del settings["hazards"], settings["fold_updates"]
     (out / "config.yaml").write_text(yaml.safe_dump(settings))
