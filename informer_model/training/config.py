@@ -108,8 +108,8 @@ class TrainConfig(Settings):
     holdout_cities: list[str] = []  # of Cityscapes, in place of that share
     classes: list[str] | None = None  # by default a folder's own, or else the 19 of Cityscapes
     init: str | None = None  # a model to fine-tune
-    # When the low-rank updates of `init` become part of the frozen backbone. Stored runs of 0.2.0 need `if_changed`.
-    fold_updates: Literal["if_reduced", "if_changed"] = "if_reduced"
+    # When the low-rank updates of `init` become part of the frozen backbone. Stored runs of 0.2.0 need the last two.
+    fold_updates: Literal["if_reduced", "if_changed", "never"] = "if_reduced"
     head_from: str | None = None  # a model whose head is put on this run's backbone
     # With a number, only the instance head of `init` is trained, on so many crops, whose features are kept on disk.
     instance_crops: NonNegativeInt = 0

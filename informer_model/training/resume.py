@@ -1,10 +1,11 @@
-"""The one rule for whether a stored run or study may go on with the settings that are given now."""
+"""Whether a stored run or study may go on with the settings that are given now, and on which backbone."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from informer_model.core.model_info import SHIPPED
 from informer_model.training.config import TrainConfig
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
@@ -36,3 +37,11 @@ def obstacles(before: TrainConfig, now: TrainConfig, has_results: bool = False) 
     free = _FREE if has_results else _FREE | _AFTER_TRAINING
     changed = differences(before.model_dump(), now.model_dump())
     return [name for name in changed if name not in free and name.partition(".")[0] not in free]
+
+
+def on_its_first_backbone(config: TrainConfig) -> TrainConfig:
+    """The bundled models of 0.2.0 had smaller updates than today's, so its runs did not fold what they now would."""
+    if config.fold_updates != "if_changed" or config.init not in SHIPPED:
+        return config
+    resumes = (config.out / CHECKPOINT_FILE).exists()
+    return config.model_copy(update={"fold_updates": "never" if resumes else "if_reduced"})

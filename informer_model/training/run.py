@@ -38,7 +38,7 @@ from informer_model.training.config import TrainConfig, load_config
 from informer_model.training.graft import graft_head
 from informer_model.training.instance_scores import score_instances
 from informer_model.training.loop import FEATURE_FOLDER, Task, class_task, fit, rank_and_world
-from informer_model.training.resume import CHECKPOINT_FILE, obstacles
+from informer_model.training.resume import CHECKPOINT_FILE, obstacles, on_its_first_backbone
 from informer_model.training.start import choose_classes, parent_info, start_instance_head, start_network
 from informer_model.training.teacher import Teacher
 
@@ -59,7 +59,7 @@ def train(config: TrainConfig) -> Path | None:
             if trained and (read_info(folder).scores or not targets or config.instance_crops):
                 refuse_existing(folder, "That run has finished: choose another `out`")
             if not trained:
-                _make_model(config, datasets, device, locks)
+                _make_model(on_its_first_backbone(config), datasets, device, locks)
         if rank:
             return None
         if config.instance_crops:  # The labels are those of `init`, and so are the scores and the calibration.

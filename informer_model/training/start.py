@@ -140,7 +140,7 @@ def start_network(
     updates_fit = before.low_rank <= after.low_rank and before.low_rank_blocks <= after.low_rank_blocks
     if config.fold_updates == "if_changed":
         updates_fit = (before.low_rank, before.low_rank_blocks) == (after.low_rank, after.low_rank_blocks)
-    if before.low_rank and not updates_fit:
+    if before.low_rank and not updates_fit and config.fold_updates != "never":
         pretrained, on_hub = storage.load_network(folder, parent).backbone.pretrained, None  # updates merged
     else:
         pretrained = storage.stored_backbone(folder, parent.model_copy(update={"architecture": config.architecture}))

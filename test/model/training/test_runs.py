@@ -13,7 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from transformers.models.dinov2.modeling_dinov2 import Dinov2Layer
 
 from informer_model import Segmenter
-from informer_model.core.model_info import read_info
+from informer_model.core.model_info import SHIPPED, read_info
 from informer_model.network.storage import load_network, stored_backbone
 from informer_model.training import ablation, card, run
 from informer_model.training.config import RECIPES, Optimization, load_config
@@ -139,6 +139,32 @@ def test_a_run_of_an_earlier_release_resumes_on_the_backbone_that_it_folded_the_
         stored_backbone(out / "model", read_info(out / "model")).state_dict(),
         load_network(start, read_info(start)).backbone.pretrained.state_dict(),
     )
+
+
+def test_a_run_of_an_earlier_release_keeps_its_backbone_when_the_starter_gets_larger_updates(
+    toy_data, tmp_path, monkeypatch
+):
+    recipe, out, again = write_recipe(tmp_path, toy_data, queries="per_class"), tmp_path / "mine", tmp_path / "again"
+    for rank in (2, 3):
+        updates = f"architecture.backbone={{frozen: true, low_rank: {rank}}}"
+        assert informer("train", recipe, updates, f"out={tmp_path / str(rank)}") == 0
+    monkeypatch.setitem(SHIPPED, "starter", tmp_path / "2/model")
+    assert informer("train", recipe, "init=starter", f"out={out}") == 0
+    whole = load_network(out / "model", read_info(out / "model")).state_dict()
+    todays = tmp_path / "3/model"
+    monkeypatch.setitem(SHIPPED, "starter", todays)
+
+    as_stored_before_hazards(out)
+    # A new run from the old settings has no updates of its own yet, so it needs today's.
+    assert informer("train", out / "config.yaml", f"out={again}") == 0
+    torch.testing.assert_close(
+        stored_backbone(again / "model", read_info(again / "model")).state_dict(),
+        load_network(todays, read_info(todays)).backbone.pretrained.state_dict(),
+    )
+    for _ in range(2):  # The second time it resumes from the config that this release stored.
+        assert informer("train", out / "config.yaml") == 0
+        torch.testing.assert_close(load_network(out / "model", read_info(out / "model")).state_dict(), whole)
+        shutil.rmtree(out / "model")
 
 
 def test_cached_frozen_blocks_run_once_for_each_batch_and_change_nothing(toy_data, tmp_path, monkeypatch):
