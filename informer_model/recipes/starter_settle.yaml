@@ -10,4 +10,5 @@ augment: {crop: 532x336, late_crop: 616x392, late_share: 0.3, scale: [0.8, 1.35]
 hazards: {obstacle: 0.3, asphalt_sidewalk: 0.3}
 optimize: {steps: 2000, learning_rate: 3.5e-4, warmup_steps: 30, average_share: 0.4}
 loss: {dice_weight: 0.7}
+update_scale: 0.8
 seed: 11
