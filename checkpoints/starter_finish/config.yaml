@@ -12,7 +12,7 @@ teacher: runs/large_settle/model
 teaching:
   frames: 334
   topics: []
-  share: 0.3
+  share: 0.22
   min_confidence: 0.6
   size:
   - 952
@@ -21,19 +21,20 @@ teaching:
   cache: null
   params: null
 mix:
-- 0.54
-- 0.11
-- 0.15
-- 0.04
-- 0.06
-- 0.1
+- 0.28
+- 0.13
+- 0.42
+- 0.08
+- 0.02
+- 0.07
 holdout: 0.06
 holdout_cities:
 - jena
 - krefeld
 - zurich
 classes: null
-init: runs/starter_weather/model
+init: runs/starter_settle/model
+fold_updates: if_reduced
 head_from: null
 instance_crops: 0
 architecture:
@@ -49,7 +50,7 @@ architecture:
     - 12
     low_rank: 32
     low_rank_blocks: 10
-    merge_share: 0.6
+    merge_share: 0.5
     merge_after: 2
   encoder_norm: true
   decoder_norm: true
@@ -71,25 +72,23 @@ size:
 - 392
 augment:
   crop:
-  - 476
-  - 280
+  - 588
+  - 392
   scale:
-  - 0.7
-  - 1.4
+  - 0.85
+  - 1.25
   flip: 0.5
   color: 0.5
-  blur: 0.1
+  blur: 0.05
   night: 0.03
   unlit: 0.06
   open_sky: 0.5
   rare: 0.45
   paste: 0.15
-  late_crop:
-  - 672
-  - 392
-  late_share: 0.1
+  late_crop: null
+  late_share: 0.3
 hazards:
-  obstacle: 0.4
+  obstacle: 0.3
   blocked_lens: 0.1
   own_vehicle: 0.15
   barrier: 0.12
@@ -97,30 +96,30 @@ hazards:
   snow: 0.05
   wet: 0.1
   reflection: 0.1
-  asphalt_sidewalk: 0.25
+  asphalt_sidewalk: 0.3
   cutouts:
   - coco:coco
   - pets:pets
 optimize:
   epochs: 50.0
-  steps: 3600
+  steps: 800
   batch: 4
   accumulate: 1
-  learning_rate: 0.0004
+  learning_rate: 0.0003
   backbone_rate: 0.4
   weight_decay: 0.05
-  warmup_steps: 60
+  warmup_steps: 30
   power: 0.8
   clip: 1.0
-  feature_dropout: 0.1
-  average_share: 0.45
+  feature_dropout: 0.05
+  average_share: 0.5
   mixed_precision: true
   checkpointing: false
   cached_steps: 0
 loss:
   class_weight: 2.0
   mask_weight: 1.0
-  dice_weight: 0.3
+  dice_weight: 0.7
   no_object_weight: 0.1
   unlabelled_weight: 1.0
   points: 12544
@@ -133,7 +132,7 @@ score:
   start: false
   backend: auto
   precision: fp32
-seed: 9
+seed: 13
 workers: 0
 save_every: 50
 update_scale: 1.0
