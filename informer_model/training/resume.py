@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from informer_model.core.model_info import SHIPPED
+from informer_model.core.model_info import SHIPPED, locate
 from informer_model.training.config import TrainConfig
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
@@ -21,6 +21,7 @@ _FREE = {
 }
 # These act after the last step, so they bind only where results of finished runs are kept, as in a study.
 _AFTER_TRAINING = {"score", "update_scale", "store", "licence"}
+_FIRST_UPDATES = (16, 5)  # the rank and the blocks of `starter` and `fast` up to 0.2.0
 
 
 def differences(before: Mapping[str, Any], now: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
@@ -40,8 +41,10 @@ def obstacles(before: TrainConfig, now: TrainConfig, has_results: bool = False) 
 
 
 def on_its_first_backbone(config: TrainConfig) -> TrainConfig:
-    """The bundled models of 0.2.0 had smaller updates than today's, so its runs did not fold what they now would."""
-    if config.fold_updates != "if_changed" or config.init not in SHIPPED:
+    """A run of 0.2.0 that kept a bundled model's updates folded none, even if that model has larger ones now."""
+    backbone = config.architecture.backbone
+    unchanged = config.fold_updates == "if_changed" and (backbone.low_rank, backbone.low_rank_blocks) == _FIRST_UPDATES
+    if not unchanged or not config.init or locate(config.init) not in (SHIPPED["starter"], SHIPPED["fast"]):
         return config
     resumes = (config.out / CHECKPOINT_FILE).exists()
     return config.model_copy(update={"fold_updates": "never" if resumes else "if_reduced"})

@@ -15,7 +15,7 @@ from transformers.models.dinov2.modeling_dinov2 import Dinov2Layer
 from informer_model import Segmenter
 from informer_model.core.model_info import SHIPPED, read_info
 from informer_model.network.storage import load_network, stored_backbone
-from informer_model.training import ablation, card, run
+from informer_model.training import ablation, card, resume, run
 from informer_model.training.config import RECIPES, Optimization, load_config
 from informer_model.training.loss import SetLoss
 from informer_model.training.optimizer import Optimizer
@@ -149,6 +149,8 @@ def test_a_run_of_an_earlier_release_keeps_its_backbone_when_the_starter_gets_la
         updates = f"architecture.backbone={{frozen: true, low_rank: {rank}}}"
         assert informer("train", recipe, updates, f"out={tmp_path / str(rank)}") == 0
     monkeypatch.setitem(SHIPPED, "starter", tmp_path / "2/model")
+    first = read_info(SHIPPED["starter"]).architecture.backbone
+    monkeypatch.setattr(resume, "_FIRST_UPDATES", (first.low_rank, first.low_rank_blocks))
     assert informer("train", recipe, "init=starter", f"out={out}") == 0
     whole = load_network(out / "model", read_info(out / "model")).state_dict()
     todays = tmp_path / "3/model"
@@ -165,6 +167,19 @@ def test_a_run_of_an_earlier_release_keeps_its_backbone_when_the_starter_gets_la
         assert informer("train", out / "config.yaml") == 0
         torch.testing.assert_close(load_network(out / "model", read_info(out / "model")).state_dict(), whole)
         shutil.rmtree(out / "model")
+
+
+def test_a_run_of_an_earlier_release_that_folded_updates_still_does(tmp_path, monkeypatch):
+    def folding(init, rank):
+        updates = f"architecture.backbone={{low_rank: {rank}, low_rank_blocks: 5}}"
+        config = load_config("finetune", ["data=folder:x", "out=.", "fold_updates=if_changed", f"init={init}", updates])
+        return resume.on_its_first_backbone(config).fold_updates
+
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / resume.CHECKPOINT_FILE).touch()
+    assert folding("starter", 16) == folding("fast", 16) == "never"
+    shutil.copytree(TOY, tmp_path / "fast")  # the user's own model of that name
+    assert folding("starter", 8) == folding("large", 16) == folding("fast", 16) == "if_changed"
 
 
 def test_cached_frozen_blocks_run_once_for_each_batch_and_change_nothing(toy_data, tmp_path, monkeypatch):
