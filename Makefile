@@ -58,10 +58,10 @@ models: runs/instances/model runs/instances_fast/model runs/instances_large/mode
 starter: runs/instances/model
 
 # Each recipe starts from the model of the one before it.
-runs/instances/model: | runs/starter_refine/model
+runs/instances/model: | runs/starter_finish/model
 runs/instances_fast/model: | runs/fast/model
 runs/instances_large/model: | runs/large_settle/model
-runs/instances/model: private INIT := init=runs/starter_refine/model
+runs/instances/model: private INIT := init=runs/starter_finish/model
 runs/instances_fast/model: private INIT := init=runs/fast/model
 runs/instances_large/model: private INIT := init=runs/large_settle/model
 runs/fast/model: | runs/starter_taught/model

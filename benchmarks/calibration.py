@@ -16,6 +16,7 @@ from scipy.spatial.transform import Rotation
 
 from benchmarks import planner_products
 from benchmarks.kitti_bags import CAMERA, LIDAR, LIDAR_IN_BASE, Sequence, find_sequences
+from informer_model.core.errors import InformerError
 from informer_model.core.reporting import one_line_errors
 from informer_model.core.tables import markdown_table
 from informer_model.media.bags.writer import BagWriter
@@ -68,7 +69,13 @@ def calibration_errors(sequence: Sequence, segmenter: Segmenter) -> Iterator[lis
                 if topic == sensor or topic.startswith("/camera"):
                     writer.write(topic, message.__msgtype__, stamp, message)
             writer.close("complete")
-            (found,) = measure(read_drive(Path(scratch, "bag"), LogOptions(), None), lambda: segmenter, None)
+            try:
+                (found,) = measure(read_drive(Path(scratch, "bag"), LogOptions(), None), lambda: segmenter, None)
+            except InformerError as error:
+                if unturned is None:  # The other trials are compared with this one.
+                    raise
+                yield [sequence.folder.name, str(degrees), f"refused: {str(error).rpartition(': ')[2]}", "-", "-"]
+                continue
         pose, truth = optical_pose(found.pose), _true_pose(turned)
         unturned = pose if unturned is None else unturned
         expected = unturned @ np.linalg.inv(sequence.optical_in_base) @ turned.optical_in_base

@@ -1,4 +1,4 @@
-# The model `large`, stage 1: the next starter's head on a larger backbone, from labelled data alone.
+# The model `large`, stage 1: the head of starter_world_long on a larger backbone, from labelled data alone.
 extends: starter_weather
 init: null
 head_from: runs/starter_world_long/model

@@ -1,4 +1,4 @@
-# The default model. `make starter` runs this, and then starter_refine.
+# The default model, stage 1: 14 classes from two cities. `make starter` runs all stages.
 data: [camvid:camvid:train, camvid:camvid:val, kitti:kitti]
 mix: [0.48, 0.14, 0.38]
 holdout: 0.06

@@ -1,4 +1,4 @@
-# The next starter, stage 4: every block after the merge learns, and `large` teaches it on US dashcam frames by day and night.
+# The starter, stage 6: every block after the merge learns, and `large` teaches it on US dashcam frames by day and night.
 # The teacher gets more pixels than usual, since held-out frames scored higher with them.
 extends: starter_weather
 init: runs/starter_weather/model

@@ -1,4 +1,4 @@
-# The next starter, stage 6. Stage 5 fitted CamVid's training frames less well than starter_refine, so they are drawn more often.
+# The starter, stage 8. Stage 7 fitted CamVid's training frames less well than starter_refine, so they are drawn more often.
 extends: starter_settle
 init: runs/starter_settle/model
 mix: [0.28, 0.13, 0.42, 0.08, 0.02, 0.07]

@@ -1,4 +1,4 @@
-# The second half of `make starter`: wider crops, more noise, and the mean of the weights on the way.
+# The starter, stage 2: wider crops, more noise, and the mean of the weights on the way.
 extends: starter
 init: runs/starter/model
 augment: {crop: 420x308, late_crop: null, scale: [0.7, 1.4], blur: 0.2, night: 0.15, rare: 0.55, paste: 0.3}

@@ -1,4 +1,4 @@
-# The next starter, stage 5: it wins back the poles and riders that stage 4 lost on held-out frames.
+# The starter, stage 7: it wins back the poles and riders that stage 6 lost on held-out frames.
 # Fewer tokens merge, dice counts more, the crops are nearly whole frames, and the two small sets are drawn more often.
 extends: starter_deep
 init: runs/starter_deep/model

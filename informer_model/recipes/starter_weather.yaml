@@ -1,4 +1,4 @@
-# The next starter, stage 3: fewer pixels for speed, and more night, snow, rain and asphalt sidewalks.
+# The starter, stage 5: fewer pixels for speed, and more night, snow, rain and asphalt sidewalks.
 extends: starter_world_long
 init: runs/starter_world_long/model
 mix: [0.48, 0.16, 0.18, 0.05, 0.05, 0.08]

@@ -1,4 +1,4 @@
-# The next starter, stage 1: the first one learns from 15 more cities and India, with merged tokens and hazards.
+# The starter, stage 3: it learns from 15 more cities and India, with merged tokens and hazards.
 extends: starter
 init: runs/starter_refine/model
 data:

@@ -1,4 +1,4 @@
-# The next starter, stage 2. It merges fewer tokens than stage 1, whose share cost poles and sidewalks on held-out frames.
+# The starter, stage 4. It merges fewer tokens than stage 3, whose share cost poles and sidewalks on held-out frames.
 extends: starter_world
 init: runs/starter_world/model
 mix: [0.52, 0.15, 0.15, 0.03, 0.06, 0.09]

@@ -30,14 +30,12 @@ from informer_model.network.informer import INFormer
 from informer_model.runtime.source import ModelSource
 from informer_model.training.card import with_lineage
 from informer_model.training.config import TrainConfig
-from informer_model.training.resume import CHECKPOINT_FILE
 
 log = logging.getLogger(__name__)
 _UPDATES = "backbone.updates."
 # Parts that may be switched on or off when fine-tuning. Everything else must fit.
 _OPTIONAL = ("head.encoder_norm.", "head.decoder_norms.", "head.pixel_decoder.detail.", _UPDATES)
 _NOTICEABLE_SHARE = 0.005  # of a set's pixels
-_STORED_QUERIES = "weight/head.query_decoder.query_embedding"
 _FUSE, _DEPTHWISE = "head.pixel_decoder.fuse.weight", "head.pixel_decoder.depthwise.weight"
 
 
@@ -60,8 +58,6 @@ def choose_classes(config: TrainConfig, labelled: Sequence[AuditedDataset]) -> l
     if config.unlabelled and not listed and (model := config.init or config.teacher):
         # Adapting a model keeps its classes. Whether it keeps `obstacle` is up to `hazards`.
         listed = [item for item in ModelSource(model).info.classes if item != OBSTACLE]
-        if model == "starter" and _began_with_every_cityscapes_class(config):
-            listed = list(CITYSCAPES.values())
     for item in listed:
         add(item)
     for name in config.classes or ():
@@ -78,14 +74,6 @@ def choose_classes(config: TrainConfig, labelled: Sequence[AuditedDataset]) -> l
             add(OBSTACLE.model_copy(update={"id": min(free)}))
     classes = [*own.values(), *(item for item in hazards if isinstance(item, UnknownClass))]
     return classes + _classes_for_the_rest(config, labelled, classes)
-
-
-def _began_with_every_cityscapes_class(config: TrainConfig) -> bool:
-    """The starter of 0.2.0 had all 19, and a run's folder shows its classes only by the number of its queries."""
-    checkpoint = config.out / CHECKPOINT_FILE
-    if not checkpoint.exists() or config.hazards.classes():
-        return False
-    return len(storage.read_weights(checkpoint).get(_STORED_QUERIES, ())) == len(CITYSCAPES)
 
 
 def _classes_for_the_rest(

@@ -33,14 +33,16 @@ def with_instance_head(architecture, recipe="instances"):
 @pytest.mark.parametrize(
     ("name", "recipe", "head_recipe"),
     [
-        ("starter", "starter_refine", "instances"),
+        ("starter", "starter_finish", "instances"),
         ("fast", "fast", "instances_fast"),
         ("large", "large_settle", "instances_large"),
     ],
 )
 def test_each_is_small_and_is_what_its_recipes_and_card_say(name, recipe, head_recipe):
     info = read_info(SHIPPED[name])
-    config = load_config(recipe, ["init=starter" if name == "fast" else "init=null"])  # Its recipe has no architecture.
+    config = load_config(recipe, ["init=starter" if name == "fast" else "init=null"])
+    if name == "fast":  # It inherits that of the starter's first stage.
+        config = config.model_copy(update={"architecture": load_config("starter").architecture})
     assert sum(path.stat().st_size for path in SHIPPED[name].iterdir()) <= 8_000_000
     assert (info.architecture, info.size) == (with_instance_head(config.architecture, head_recipe), config.size)
     assert info.architecture.instance_width and any("cityscapes" in title for title in info.training_data)
@@ -48,16 +50,11 @@ def test_each_is_small_and_is_what_its_recipes_and_card_say(name, recipe, head_r
     assert (
         info.network_classes == [CITYSCAPES[item] for item in config.classes or CITYSCAPES] + config.hazards.classes()
     )
-    assert info.calibration or name == "starter"  # It is older than calibration.
+    assert info.calibration
     card, parts = (SHIPPED[name] / "README.md").read_text(), info.parts()
     assert "on-commercial" in card and "not fit to steer a vehicle" in card
     assert info.architecture.backbone.source in [part.name for part in parts]
-    assert any(part.labelled_by for part in parts) == ("model-labelled" in card) == (name == "fast")
-
-
-def test_runs_that_began_from_the_first_starter_still_fit_it():
-    # No checkpoint holds the instance head, since fine-tuning leaves it alone.
-    assert INFO.architecture == with_instance_head(load_config("starter").architecture)
+    assert any(part.labelled_by for part in parts) == ("model-labelled" in card) == (name != "large")
 
 
 @pytest.mark.parametrize("name", ["starter", "fast", "large"])

@@ -6,7 +6,6 @@ import shutil
 import cv2
 import numpy as np
 import pytest
-from safetensors.numpy import save_file
 
 from informer_model import InformerError, Segmenter
 from informer_model.core.classes import CITYSCAPES, IGNORE
@@ -100,14 +99,12 @@ def test_a_stopped_run_keeps_its_labels_when_an_upgrade_replaces_the_bundled_tea
             teacher_of(logs, *change)
 
 
-def test_a_stopped_run_keeps_the_classes_of_the_starter_that_it_began_from(tmp_path):
+def test_adapting_keeps_the_classes_of_the_starter_and_a_run_of_an_earlier_release_keeps_its_19(tmp_path):
     config = load_config("adapt", ["unlabelled=logs", f"out={tmp_path}"])
-    todays = read_info(SHIPPED["starter"]).classes
-    assert choose_classes(config, []) == todays
-    for classes in (list(CITYSCAPES.values()), todays):
-        queries = np.zeros((len(classes), 128), np.float32)
-        save_file({"weight/head.query_decoder.query_embedding": queries}, tmp_path / "checkpoint.safetensors")
-        assert choose_classes(config, []) == classes
+    assert choose_classes(config, []) == read_info(SHIPPED["starter"]).network_classes
+    stored = config.model_dump(mode="json", exclude={"hazards", "fold_updates"})
+    (tmp_path / "config.yaml").write_text(json.dumps(stored))
+    assert choose_classes(load_config(str(tmp_path / "config.yaml")), []) == list(CITYSCAPES.values())
 
 
 def test_what_the_teacher_doubts_is_left_out(logs):
