@@ -55,7 +55,7 @@ def edge_distances(votes: Tensor) -> Tensor:
 def group_pixels(votes: Tensor, size: Size) -> Tensor:
     """For one frame: [1, height, width] floats, which number the objects from 1. All shapes are static."""
     rows, columns = map(int, votes.shape[2:])
-    y, x = torch.meshgrid(torch.arange(rows) + 0.5, torch.arange(columns) + 0.5, indexing="ij")
+    y, x = torch.meshgrid(*(torch.arange(side, device=votes.device) + 0.5 for side in (rows, columns)), indexing="ij")
     centres = torch.stack((x - columns / 2, y - rows / 2)).to(votes)
     distances = edge_distances(votes)
     # In frame widths, so that areas stay small.
@@ -66,7 +66,7 @@ def group_pixels(votes: Tensor, size: Size) -> Tensor:
     count = min(_CANDIDATES, rows * columns)
     best, places = peaks.flatten().topk(count)
     candidates = boxes.reshape(4, -1).index_select(1, places)
-    better = torch.ones(count, count).tril(-1).to(votes)
+    better = torch.ones(count, count, device=votes.device).tril(-1).to(votes)
     is_kept = (best > _MIN_SCORE) & ((_overlaps(candidates, candidates) * better).amax(1) < _SAME_OBJECT)
 
     # Twice as fine, which rounds the steps in a border between two objects.

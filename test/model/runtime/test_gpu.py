@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 import torch
 
-from informer_model import Segmenter
-from informer_model.core.model_info import read_info
+from informer_model import InformerError, Segmenter
+from informer_model.core.model_info import SHIPPED, read_info
+from informer_model.core.pixels import resize_image
+from informer_model.media import street
 from informer_model.network.storage import load_network
 from informer_model.runtime.labelling import Labelling
-from support.needs import ROOT
+from support.needs import ROOT, need
 from support.sampling import CASES, as_sizes, assert_matches, inputs_of
 from support.scenes import scene
 
@@ -53,3 +55,18 @@ def test_gpu_back_ends_agree_with_pytorch_on_the_cpu(backend, precision, least):
     torch.cuda.empty_cache()
     check(4)
     assert model.backend == backend
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_bundled_models_agree_with_pytorch_on_the_cpu(name):
+    """They merge tokens and have an instance head, and their pretrained backbones could overflow FP16."""
+    info = read_info(SHIPPED[name])
+    try:
+        reference = Labelling(load_network(SHIPPED[name], info), info.network_classes)
+    except InformerError as error:
+        need(False, f"the hub: {error}")
+    model = Segmenter.load(name, "torch", info.size)
+    assert (model.device, model.precision) == ("cuda", "fp16")
+    for number in (0, 20):
+        frame = resize_image(street.draw_frame(number), info.size)
+        assert np.mean(model(frame).labels == reference(torch.tensor(frame)[None])[0][0].numpy()) >= 0.99
