@@ -40,7 +40,9 @@ class TokenMerge:
     def _uniformity(windows: Tensor) -> Tensor:
         """Score a window by its least similar token, so that one small object on a bare road prevents merging."""
         normed = F.layer_norm(windows, [int(windows.shape[-1])])
-        return (normed * normed.mean(2, keepdim=True)).mean(-1).amin(-1)
+        products = normed * normed.mean(2, keepdim=True)
+        # The shift keeps the order. Without it, bf16 rounds close scores into ties, and other windows merge.
+        return (products - products.mean((1, 2, 3), keepdim=True)).mean(-1).amin(-1)
 
     def restore(self, tokens: Tensor) -> Tensor:
         """Merged tokens, after any number of blocks, as a map [batch, height, width, channels]."""

@@ -32,3 +32,18 @@ def test_a_separable_convolution_starts_close_to_the_full_one():
             item.eval()(frame)[-1].scores().argmax(1) for item in (network, load_network(source.path, source.info))
         )
     assert (new == old).float().mean() > 0.9
+
+
+def test_bf16_does_not_round_close_windows_into_ties():
+    generator = torch.Generator().manual_seed(0)
+    shared = torch.randn(20, 7, 1, 25, 1, 384, generator=generator)
+    cells = shared + 0.8 * torch.randn(20, 7, 2, 25, 2, 384, generator=generator)
+    tokens = torch.cat((torch.zeros(20, 1, 384), cells.reshape(20, -1, 384)), 1).bfloat16()
+
+    def merged(tokens):
+        merge = TokenMerge(tokens, Size(50, 14), 0.5)
+        positions = torch.arange(merge.tokens.shape[1]).float()[None, :, None].expand(20, -1, 1)
+        places = merge.restore(positions)[..., 0]
+        return places[:, ::2, ::2] == places[:, 1::2, 1::2]
+
+    assert (merged(tokens) != merged(tokens.float())).float().mean() < 0.01
