@@ -1,6 +1,10 @@
-# The next `fast`, stage 2: the mix of starter_settle on whole frames. Fewer tokens merge, since held-out frames scored higher.
+# The model `fast`, stage 2: whole frames, with the finished `large` as the teacher. Fewer tokens merge, since held-out frames
+# scored higher.
 extends: starter_settle
 init: runs/fast_world/model
+mix: [0.33, 0.16, 0.34, 0.07, 0.03, 0.07]
+teacher: runs/large_deep/model
+teaching: {size: null, cache: runs/deep_labels}
 size: 364x196
 architecture:
   backbone: {merge_share: 0.35}
