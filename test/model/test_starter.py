@@ -40,7 +40,7 @@ def with_instance_head(architecture, recipe="instances"):
 )
 def test_each_is_small_and_is_what_its_recipes_and_card_say(name, recipe, head_recipe):
     info = read_info(SHIPPED[name])
-    config = load_config(recipe, ["init=starter" if name == "fast" else "init=null"])
+    config = load_config(recipe, ["init=fast" if name == "fast" else "init=null"])
     if name == "fast":  # It inherits that of the starter's first stage.
         config = config.model_copy(update={"architecture": load_config("starter").architecture})
     assert sum(path.stat().st_size for path in SHIPPED[name].iterdir()) <= 8_000_000
