@@ -72,9 +72,11 @@ runs/starter_weather/model runs/large_world/model: | runs/starter_world_long/mod
 runs/starter_deep/model: | runs/starter_weather/model runs/large_settle/model
 runs/large_refine/model: | runs/large_world/model
 runs/large_settle/model: | runs/large_refine/model
+runs/large_deep/model: | runs/large_settle/model
 runs/starter_settle/model runs/fast_world/model: | runs/starter_deep/model
 runs/starter_finish/model: | runs/starter_settle/model
-runs/fast_settle/model: | runs/fast_world/model
+runs/fast_settle/model: | runs/fast_world/model runs/large_deep/model
+runs/fast_finish/model: | runs/fast_settle/model
 runs/starter_refine/model: | runs/starter/model
 runs/%/model: | .venv/.demo
 	$(TRAIN) $* $(INIT) data_root="$$DATA"
