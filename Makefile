@@ -59,14 +59,12 @@ starter: runs/instances/model
 
 # Each recipe starts from the model of the one before it.
 runs/instances/model: | runs/starter_finish/model
-runs/instances_fast/model: | runs/fast/model
+runs/instances_fast/model: | runs/fast_finish/model
 runs/instances_large/model: | runs/large_settle/model
 runs/instances/model: private INIT := init=runs/starter_finish/model
-runs/instances_fast/model: private INIT := init=runs/fast/model
+runs/instances_fast/model: private INIT := init=runs/fast_finish/model
 runs/instances_large/model: private INIT := init=runs/large_settle/model
-runs/fast/model: | runs/starter_taught/model
-runs/starter_taught/model: | runs/large/model
-runs/large/model runs/starter_world/model: | runs/starter_refine/model
+runs/starter_world/model: | runs/starter_refine/model
 runs/starter_world_long/model: | runs/starter_world/model
 runs/starter_weather/model runs/large_world/model: | runs/starter_world_long/model
 runs/starter_deep/model: | runs/starter_weather/model runs/large_settle/model

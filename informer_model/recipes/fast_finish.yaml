@@ -1,4 +1,4 @@
-# The next `fast`, stage 3. As in starter_finish, CamVid's training frames are drawn more often.
+# The model `fast`, stage 3. As in starter_finish, CamVid's training frames are drawn more often.
 extends: fast_settle
 init: runs/fast_settle/model
 mix: [0.28, 0.13, 0.42, 0.08, 0.02, 0.07]

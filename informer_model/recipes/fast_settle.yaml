@@ -1,4 +1,4 @@
-# The next `fast`, stage 2: whole frames, with large_deep as the teacher. Fewer tokens merge, since held-out frames
+# The model `fast`, stage 2: whole frames, with large_deep as the teacher. Fewer tokens merge, since held-out frames
 # scored higher.
 extends: starter_settle
 init: runs/fast_world/model

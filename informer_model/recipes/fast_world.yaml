@@ -1,4 +1,4 @@
-# The next `fast`, stage 1: starter_deep, trained again at a quarter of the pixels.
+# The model `fast`, stage 1: starter_deep, trained again at a quarter of the pixels.
 extends: starter_deep
 init: runs/starter_deep/model
 size: 364x196

@@ -34,15 +34,13 @@ def with_instance_head(architecture, recipe="instances"):
     ("name", "recipe", "head_recipe"),
     [
         ("starter", "starter_finish", "instances"),
-        ("fast", "fast", "instances_fast"),
+        ("fast", "fast_finish", "instances_fast"),
         ("large", "large_settle", "instances_large"),
     ],
 )
 def test_each_is_small_and_is_what_its_recipes_and_card_say(name, recipe, head_recipe):
     info = read_info(SHIPPED[name])
-    config = load_config(recipe, ["init=fast" if name == "fast" else "init=null"])
-    if name == "fast":  # It inherits that of the starter's first stage.
-        config = config.model_copy(update={"architecture": load_config("starter").architecture})
+    config = load_config(recipe, ["init=null"])
     assert sum(path.stat().st_size for path in SHIPPED[name].iterdir()) <= 8_000_000
     assert (info.architecture, info.size) == (with_instance_head(config.architecture, head_recipe), config.size)
     assert info.architecture.instance_width and any("cityscapes" in title for title in info.training_data)
@@ -67,7 +65,7 @@ def test_each_reads_the_drawn_street(starter, name):
 
 def test_the_fast_one_keeps_its_score(starter):
     frames = open_dataset(f"bdd100k:{real_data() / 'bdd100k'}")
-    assert evaluate(Segmenter.load("fast", "torch"), frames, groups=True)["miou"] >= 50
+    assert evaluate(Segmenter.load("fast", "torch"), frames, groups=True)["miou"] >= 52
 
 
 def test_back_ends_agree_on_real_frames(starter):
