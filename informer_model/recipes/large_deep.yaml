@@ -1,4 +1,4 @@
-# The next `large`, and the teacher of fast_settle. Stage 4, sized for a GPU: nine blocks learn, on almost whole frames.
+# The teacher of fast_settle, sized for a GPU: `large`, with nine blocks that learn, on almost whole frames.
 extends: large_settle
 init: runs/large_settle/model
 mix: [0.52, 0.14, 0.22, 0.05, 0.07]
